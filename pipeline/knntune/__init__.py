@@ -1,0 +1,31 @@
+"""Tune a k-nearest-neighbour classifier.
+
+The public names load on first use, so that a served model imports neither Optuna nor scikit-learn
+and the command answers `--help` at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from knntune.model.classifier import KNNClassifier
+    from knntune.neighbors import kneighbors
+    from knntune.tuning.estimator import TunedKNNClassifier
+
+__all__ = ["KNNClassifier", "TunedKNNClassifier", "kneighbors"]
+
+_HOMES = {
+    "KNNClassifier": "knntune.model.classifier",
+    "TunedKNNClassifier": "knntune.tuning.estimator",
+    "kneighbors": "knntune.neighbors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'knntune' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
