@@ -1,8 +1,9 @@
 """Tell copies of a record from repeats that are observations in their own right.
 
 A copy in the training rows gives a test row's label away. But in a coarse table different cases
-look alike, new ones will too, and keeping them apart would understate the model. Chance is the
-judge: shuffle each column within each class, and see whether rows repeat about as often.
+look alike, new ones will too, and keeping them apart would understate the model. Copying leaves
+two marks that chance does not: twins agree on the label, and they are far more common than near
+twins, which differ in one cell.
 """
 
 from dataclasses import dataclass
@@ -13,13 +14,20 @@ from numpy.typing import NDArray
 
 from knntune.tables.dataset import Dataset
 
-# Columns that depend on each other make honest repeats more common than the shuffle does, so the
-# odds that a row has a twin must be this many times the shuffle's before repeats count as copies.
-ODDS_BEYOND_CHANCE = 4
 # A row that fills this share of a table is a common state, such as "nothing measured". Held
 # together it would be most of a fold. The floor keeps a tiny table's copies from passing for one.
 COMMON_SHARE = 0.1
 COMMON_ROWS = 20
+# Twins are copies if their odds are this many times those of near twins. Chance gives 1, and
+# columns that depend on each other somewhat more.
+ODDS_BEYOND_CHANCE = 4
+# Odds mean little once most rows have a twin, so their share is capped. The cap is higher where no
+# row stands alone: a natural sample has rare cases, and a table stacked on itself has none.
+MAX_TWIN_SHARE = 0.8
+MAX_TWIN_SHARE_IF_ALL = 0.95
+# Near twins are counted on this many rows, in the columns where enough of those rows differ.
+PROBES = 1000
+MIN_CHANGED = 50
 # Rows are hashed in blocks of this many cells, which fit in cache.
 BLOCK_CELLS = 2**15
 
@@ -39,52 +47,66 @@ class Repeats:
 
 def find_repeats(dataset: Dataset) -> Repeats:
     """Decide which rows are copies, by the columns that enter the distance."""
-    n_rows = len(dataset.labels)
-    patterns, distinct = pd.factorize(fingerprints(dataset.values))
-    if len(distinct) == n_rows or not _beyond_chance(dataset, patterns):
-        return Repeats(np.arange(n_rows), observed=n_rows - len(distinct))
-    common = np.bincount(patterns)[patterns] > max(COMMON_SHARE * n_rows, COMMON_ROWS)
-    records, kept = pd.factorize(np.where(common, n_rows + np.arange(n_rows), patterns))
-    return Repeats(records, observed=len(kept) - len(distinct))
+    hashes = fingerprints(dataset.values)
+    patterns, distinct = pd.factorize(hashes)
+    records = np.arange(len(dataset))
+    if len(distinct) < len(dataset):
+        common = np.bincount(patterns) > max(COMMON_SHARE * len(dataset), COMMON_ROWS)
+        rows = np.flatnonzero(~common[patterns])
+        if _copied(dataset, rows, hashes[rows]):
+            records[rows] = len(dataset) + patterns[rows]
+            records = pd.factorize(records)[0]
+    return Repeats(records, observed=int(records.max()) + 1 - len(distinct))
 
 
 def fingerprints(values: NDArray[np.float64]) -> NDArray[np.uint64]:
-    """A 64-bit hash of each row. Blanks equal each other, and so do 0 and -0."""
-    n_rows, n_columns = values.shape
-    factors = np.random.default_rng(0).integers(2**64, size=n_columns, dtype=np.uint64) | 1
-    hashes = np.empty(n_rows, np.uint64)
-    step = 1 + BLOCK_CELLS // n_columns
-    for start in range(0, n_rows, step):
-        block = values[start : start + step] + 0.0
-        block[np.isnan(block)] = np.nan
-        hashes[start : start + step] = (
-            pd.util.hash_array(block.ravel()).reshape(block.shape) @ factors
-        )
-    return hashes
+    """A 64-bit hash of each row: the sum of its cells' hashes."""
+    step = 1 + BLOCK_CELLS // values.shape[1]
+    blocks = (values[start : start + step] for start in range(0, len(values), step))
+    return np.concatenate([_cell_hashes(block).sum(axis=1) for block in blocks])
 
 
-def _beyond_chance(dataset: Dataset, patterns: NDArray[np.intp]) -> bool:
-    rng = np.random.default_rng(0)
-    twins = twins_by_chance = cases = 0
-    for rows in pd.Series(patterns).groupby(dataset.labels).indices.values():
-        shuffled = dataset.values[rows]
-        rng.permuted(shuffled, axis=0, out=shuffled)
-        twins += _count_twins(patterns[rows])
-        twins_by_chance += _count_twins(fingerprints(shuffled))
-        cases += len(pd.unique(patterns[rows]))
-
-    def odds(count: int) -> float:
-        # Half a row on each side keeps the odds finite.
-        return (count + 0.5) / (len(patterns) - count + 0.5)
-
-    if odds(twins) > ODDS_BEYOND_CHANCE * odds(twins_by_chance):
-        return True
-    # A shuffle cannot break up the repeats of a measurement that identifies a case all by itself.
-    return any(
-        (column % 1 > 0).any() and len(pd.unique(column)) == cases for column in dataset.values.T
-    )
+def _cell_hashes(values: NDArray[np.float64]) -> NDArray[np.uint64]:
+    """Blanks hash alike, and so do 0 and -0. The same value differs from column to column."""
+    cells = np.where(np.isnan(values), np.nan, values + 0.0)
+    factors = pd.util.hash_array(np.arange(1, values.shape[1] + 1)) | 1
+    return pd.util.hash_array(cells.ravel()).reshape(cells.shape) * factors
 
 
-def _count_twins(keys: NDArray[np.integer]) -> int:
-    counts = np.unique(keys, return_counts=True)[1]
-    return int(counts[counts > 1].sum())
+def _copied(dataset: Dataset, rows: NDArray[np.intp], hashes: NDArray[np.uint64]) -> bool:
+    """Whether the repeats among `rows`, which have these hashes, bear the marks of copying."""
+    sizes = _occurrences(hashes)
+    repeated = sizes > 1
+    if not repeated.any():
+        return False
+    unanimous = _occurrences(hashes + dataset.labels[rows].astype(np.uint64)) == sizes
+    if unanimous[repeated].mean() < 0.5:
+        return False
+    if dataset.values.shape[1] == 1:
+        # One column has no near twins. Codes and counts repeat by nature, measurements do not.
+        return bool((dataset.values % 1 > 0).any())
+    twins = MAX_TWIN_SHARE_IF_ALL if repeated.all() else min(repeated.mean(), MAX_TWIN_SHARE)
+    probes = dataset.values[np.random.default_rng(0).choice(rows, PROBES)]
+    near = _near_twin_share(probes, hashes)
+    return bool(twins * (1 - near) > ODDS_BEYOND_CHANCE * near * (1 - twins))
+
+
+def _occurrences(keys: NDArray[np.uint64]) -> NDArray[np.intp]:
+    codes = pd.factorize(keys)[0]
+    return np.bincount(codes)[codes]
+
+
+def _near_twin_share(probes: NDArray[np.float64], hashes: NDArray[np.uint64]) -> float:
+    """How often a row that takes one differing cell from another row becomes a row of the table.
+
+    The column where it happens most counts: a column that depends on the others, once changed,
+    gives rows that could not occur, and would understate chance.
+    """
+    cells = _cell_hashes(probes)
+    change = np.roll(cells, 1, axis=0) - cells
+    altered = cells.sum(axis=1, keepdims=True) + change
+    exists = pd.Index(altered.ravel()).isin(hashes).reshape(altered.shape)
+    changed = (change != 0).sum(axis=0)
+    landed = (exists & (change != 0)).sum(axis=0)
+    telling = changed >= MIN_CHANGED
+    return float((landed[telling] / changed[telling]).max(initial=0))

@@ -1,0 +1,75 @@
+"""How far a figure from the test rows can be trusted.
+
+Related rows tend to be right or wrong together, so variances are taken between clusters of them.
+"""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from knntune.evaluation.copies import find_repeats
+from knntune.evaluation.splits import Rows
+from knntune.tables.dataset import Dataset
+
+UPPER_QUANTILE = 0.975
+# Few enough stretches of time that one says little about the next, enough to give a variance.
+STRETCHES_OF_TIME = 10
+# A comparison is recomputed this often. More would narrow its margin by at most 7%.
+JACKKNIFE_PARTS = 20
+
+
+def find_clusters(dataset: Dataset, tested: Rows) -> Rows:
+    """A code from 0 for each tested row: its group, else its stretch of time, else its record."""
+    if dataset.groups is not None and np.ptp(dataset.groups[tested]) > 0:
+        clusters = dataset.groups[tested]
+    elif dataset.times is not None and np.ptp(dataset.times[tested]) > 0:
+        ranks = dataset.times[tested].argsort(kind="stable").argsort()
+        clusters = ranks * STRETCHES_OF_TIME // len(tested)
+    else:
+        clusters = find_repeats(dataset).records[tested]
+    return pd.factorize(clusters)[0]
+
+
+def error_interval(
+    wrong: NDArray[np.bool_], clusters: Rows, inflation: float = 1.0
+) -> tuple[float, float]:
+    """Wilson's 95% interval, at the number of independent rows that the clusters are worth.
+
+    `inflation` multiplies the variance, for dependence that the clusters do not show.
+    """
+    error, sizes = wrong.mean(), np.bincount(clusters)
+    n_clusters = len(sizes)
+    if n_clusters < 2:
+        return 0.0, 1.0
+    if 0 < error < 1:
+        residuals = np.bincount(clusters, wrong) - error * sizes
+        spread = residuals @ residuals * n_clusters / (n_clusters - 1)
+        design_effect = max(1.0, spread / (len(wrong) * error * (1 - error)))
+    else:
+        # No spread to measure: assume the worst, that a cluster's rows all agree.
+        design_effect = sizes @ sizes / len(wrong)
+    slack = stdtrit(n_clusters - 1, UPPER_QUANTILE) ** 2 * design_effect * inflation / len(wrong)
+    centre = (error + slack / 2) / (1 + slack)
+    margin = np.sqrt(slack * error * (1 - error) + slack**2 / 4) / (1 + slack)
+    # Rounding must not push an end past the estimate, or past 0 or 1.
+    return float(np.clip(centre - margin, 0, error)), float(np.clip(centre + margin, error, 1))
+
+
+def paired_margins(
+    leads: Callable[[Rows], Mapping[str, float]], clusters: Rows, inflation: float = 1.0
+) -> pd.Series:
+    """The 95% margin of each of `leads(rows)`, differences of two scores on the same rows.
+
+    A jackknife that leaves out whole clusters, so it serves any score, F1 and ROC AUC included.
+    A margin is NaN where the rows are too few to give one.
+    """
+    parts = np.random.default_rng(0).permutation(clusters.max() + 1)[clusters] % JACKKNIFE_PARTS
+    n_parts = parts.max() + 1
+    if n_parts < 2:
+        return pd.Series(np.nan, list(leads(np.arange(len(parts)))))
+    repeats = pd.DataFrame([leads(np.flatnonzero(parts != part)) for part in range(n_parts)])
+    variances = (n_parts - 1) * repeats.var(ddof=0) * inflation
+    return stdtrit(n_parts - 1, UPPER_QUANTILE) * variances**0.5

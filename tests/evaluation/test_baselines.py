@@ -1,0 +1,49 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from knntune.evaluation import baselines
+from knntune.evaluation.baselines import FOREST, LOGISTIC, MAJORITY, baseline_probabilities
+from knntune.tables.dataset import make_dataset
+
+
+def answer(train, queries, balanced=False):
+    return baseline_probabilities(train, queries, balanced=balanced, seed=0, n_jobs=1)
+
+
+def test_categories_blanks_and_large_offsets_are_learned():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"colour": rng.choice(list("rgb"), 400), "t": 1.7e9 + rng.random(400)})
+    dataset = make_dataset(frame, (frame.colour == "g") | (frame.t > 1.7e9 + 0.7))
+    dataset.values[::50] = np.nan
+    dataset.values[-1, 1] = 1e300
+    answers = answer(dataset.take(np.arange(300)), dataset.values[300:])
+    errors = {
+        name: (p.argmax(axis=1) != dataset.labels[300:]).mean() for name, p in answers.items()
+    }
+    assert max(errors[LOGISTIC], errors[FOREST]) < 0.1 < 0.4 < errors[MAJORITY]
+
+
+@pytest.mark.parametrize("n_rows", [10, 20])
+def test_a_class_without_training_rows_gets_no_probability(n_rows):
+    dataset = make_dataset(np.arange(30.0)[:, None], np.repeat([2, 1, 0], 10))
+    for probabilities in answer(dataset.take(np.arange(n_rows)), dataset.values).values():
+        assert (probabilities[:, 0] == 0).all()
+        assert probabilities.sum(axis=1) == pytest.approx(1)
+
+
+def test_a_large_table_is_sampled_and_its_trees_grown_in_batches(monkeypatch):
+    monkeypatch.setattr(baselines, "MAX_ROWS", 100)
+    monkeypatch.setattr(baselines, "BATCH_CELLS", 10_000)
+    X = np.sort(np.random.default_rng(0).random((900, 1)), axis=0)
+    dataset = make_dataset(X, np.arange(900) // 300)
+    forest = answer(dataset, X)[FOREST]
+    assert forest.sum(axis=1) == pytest.approx(1)
+    assert 0.9 < (forest.argmax(axis=1) == dataset.labels).mean() < 1
+
+
+def test_balanced_baselines_find_a_rare_class():
+    y = np.arange(500) < 25
+    dataset = make_dataset(np.random.default_rng(0).normal(size=(500, 1)) + y[:, None], y)
+    plain, balanced = (answer(dataset, np.array([[1.5]]), b)[LOGISTIC] for b in (False, True))
+    assert plain[0, 1] < 0.5 < balanced[0, 1]
