@@ -1,0 +1,146 @@
+"""The float64 distances that decide every answer.
+
+A distance depends on its two rows alone, so back ends, batches and threads cannot disagree. Sums
+run in NumPy's order for up to 128 terms: at p = 1, 2 and infinity even rounding matches a plain
+NumPy search. Other p divide by the largest gap first, so that nothing overflows.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knntune.neighbors.compiling import inlined, step
+from knntune.neighbors.powers import precise_exp2, precise_log2
+from knntune.neighbors.records import References, Scratch
+from knntune.neighbors.simd import (
+    full,
+    largest,
+    load,
+    magnitude,
+    maximum,
+    minimum,
+    store,
+    total,
+)
+
+Floats = NDArray[np.float64]
+FARTHEST = float(np.finfo(np.float64).max)  # Stands for a distance that overflowed.
+
+
+@step
+def measure(references: References, query: Floats, ids: NDArray[np.int32], s: Scratch) -> None:
+    """Write the distance from the query to each of the rows `ids` to `s.distances`."""
+    rows, p, out = references.rows, references.p, s.distances
+    if p == 1.0:
+        for i in range(len(ids)):
+            out[i] = _manhattan(rows[ids[i]], query)
+    elif p == 2.0:
+        for i in range(len(ids)):
+            squares = _squares(rows[ids[i]], query)
+            if references.cosine:
+                # Each form is exact at its own end: 0 for parallel rows, 1 for orthogonal ones.
+                out[i] = squares / 2 if squares < 1 else 1 - _dot(rows[ids[i]], query)
+            elif 1e-280 < squares < np.inf:
+                out[i] = math.sqrt(squares)
+            else:
+                out[i] = _rescaled_euclidean(rows[ids[i]], query)
+    else:
+        for i in range(len(ids)):
+            out[i] = _chebyshev(rows[ids[i]], query)
+        if p < np.inf:
+            _stretch_to_p(rows, query, ids, p, out, s.terms)
+    for i in range(len(ids)):
+        out[i] = out[i] if out[i] < FARTHEST else FARTHEST
+
+
+@inlined
+def _manhattan(row: Floats, query: Floats) -> float:
+    whole, sums = len(row) & -8, full(0.0, 8)
+    for c in range(0, whole, 8):
+        sums += magnitude(load(row, c, 8) - load(query, c, 8))
+    result = total(sums)
+    for c in range(len(row) & 7):
+        result += abs(row[whole + c] - query[whole + c])
+    return result
+
+
+@inlined
+def _squares(row: Floats, query: Floats) -> float:
+    whole, sums = len(row) & -8, full(0.0, 8)
+    for c in range(0, whole, 8):
+        gaps = load(row, c, 8) - load(query, c, 8)
+        sums += gaps * gaps
+    result = total(sums)
+    for c in range(len(row) & 7):
+        gap = row[whole + c] - query[whole + c]
+        result += gap * gap
+    return result
+
+
+@inlined
+def _chebyshev(row: Floats, query: Floats) -> float:
+    whole, most = len(row) & -8, full(0.0, 8)
+    for c in range(0, whole, 8):
+        most = maximum(most, magnitude(load(row, c, 8) - load(query, c, 8)))
+    result = largest(most)
+    for c in range(len(row) & 7):
+        gap = abs(row[whole + c] - query[whole + c])
+        result = gap if gap > result else result
+    return result
+
+
+@inlined
+def _dot(row: Floats, query: Floats) -> float:
+    whole, sums = len(row) & -8, full(0.0, 8)
+    for c in range(0, whole, 8):
+        sums += load(row, c, 8) * load(query, c, 8)
+    result = total(sums)
+    for c in range(len(row) & 7):
+        result += row[whole + c] * query[whole + c]
+    return result
+
+
+@step
+def _rescaled_euclidean(row: Floats, query: Floats) -> float:
+    """For gaps whose squares leave float64. A power of two changes no rounding."""
+    scale = 2.0**-600 if _chebyshev(row, query) > 1 else 2.0**600
+    squares = 0.0
+    for c in range(len(row)):
+        gap = (row[c] - query[c]) * scale
+        squares += gap * gap
+    return math.sqrt(squares) / scale
+
+
+@step
+def _stretch_to_p(
+    rows: Floats,
+    query: Floats,
+    ids: NDArray[np.int32],
+    p: float,
+    gaps: Floats,
+    terms: Floats,
+) -> None:
+    """Turn the largest gap to each row into the Minkowski distance, 16 rows at a time.
+
+    Each term is cut into two fixed-point parts that add up without rounding. So rows whose gaps
+    are the same numbers in another order are exactly tied, as they are on paper.
+    """
+    columns = len(query)
+    coarse, fine = 2.0**24, 2.0**-6
+    for first in range(0, len(ids), 16):
+        for lane in range(16):
+            row = rows[ids[min(first + lane, len(ids) - 1)]]
+            for c in range(columns):
+                terms[c * 16 + lane] = row[c] - query[c]
+        most = load(gaps, first, 16)
+        divisor = maximum(most, 5e-324)
+        highs = lows = full(0.0, 16)
+        for c in range(columns):
+            ratio = magnitude(load(terms, c * 16, 16)) / divisor
+            term = precise_exp2(precise_log2(ratio) * p) * minimum(ratio * 2.0**1022, 1.0)
+            high = (term + coarse) - coarse
+            highs += high
+            lows += ((term - high) + fine) - fine
+        stretch = precise_exp2(minimum(precise_log2(highs + lows) / p, 1024.0))
+        store(gaps, first, most * stretch)

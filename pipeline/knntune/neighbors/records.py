@@ -1,0 +1,113 @@
+"""The arrays that the kernels pass around."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+LANES = 16  # Rows in a tile, and children of a tree's node.
+GROUP = 4  # Queries that share each load in the integer screen: they fill AVX2's registers.
+CHUNK = 32  # The most tiles that are screened between two looks at the survivors.
+OPEN = 2**31 - 2 * LANES  # The limit that admits every key.
+NEVER = 2**31 - 1  # The key that no limit admits.
+
+
+class Copies(NamedTuple):
+    """Which of the user's rows each distinct row stands for. Empty when each stands for itself."""
+
+    starts: NDArray[np.int32]  # Distinct row i is members[starts[i]:starts[i + 1]], ascending.
+    members: NDArray[np.int32]
+
+
+class References(NamedTuple):
+    rows: NDArray[np.float64]
+    labels: NDArray[np.int32]  # One for each of `rows`, or empty.
+    copies: Copies
+    p: float
+    cosine: bool
+
+
+class Screen(NamedTuple):
+    """The references, roughly: (row - centre) * scale as float32, or rounded to int16.
+
+    `tiles[t, w, lane]` is word w of row `order[t * LANES + lane]`. A word is one float32 or two
+    int16. The last tile is padded with its last row.
+    """
+
+    tiles: NDArray[np.int32]
+    bias: NDArray[np.int32]  # Each row's own part of its integer key.
+    order: NDArray[np.int32]
+    centre: NDArray[np.float64]
+    scale: float
+    p: float
+    integer: bool
+    error: float  # Integer: the most that rounding moves a distance. Float: its largest factor.
+
+
+class Neighbors(NamedTuple):
+    """Each query's k nearest rows, ordered by distance and then by row number."""
+
+    distances: NDArray[np.float64]
+    indices: NDArray[np.int64]
+    ties: NDArray[np.int32]  # For each class, all its rows at the k-th distance, listed or not.
+
+    @classmethod
+    def empty(cls, queries: int, k: int, classes: int) -> "Neighbors":
+        ties = np.zeros((queries, classes), np.int32)
+        return cls(np.empty((queries, k)), np.empty((queries, k), np.int64), ties)
+
+
+class Scratch(NamedTuple):
+    """One thread's room to measure and sort survivors. Only the part that is used gets paged in."""
+
+    distances: NDArray[np.float64]
+    spare_distances: NDArray[np.float64]
+    ids: NDArray[np.int32]
+    spare_ids: NDArray[np.int32]
+    buckets: NDArray[np.int32]
+    counts: NDArray[np.int32]
+    stack: NDArray[np.int32]
+    terms: NDArray[np.float64]
+
+    @classmethod
+    def empty(cls, rows: int, columns: int) -> "Scratch":
+        room = rows + LANES
+        reals = [np.empty(room) for _ in range(2)]
+        integers = [np.empty(room, np.int32) for _ in range(5)]
+        return cls._make([*reals, *integers, np.empty(columns * LANES)])
+
+
+class Block(NamedTuple):
+    """A few queries in mid-search, and the rows that have survived the screen for each."""
+
+    words: NDArray[np.int32]  # (queries, words), in the screen's form.
+    slack: NDArray[np.float64]  # The query's own part of its keys (integer) or error (float).
+    limits: NDArray[np.int32]  # Rows survive if their key is below this.
+    pivots: NDArray[np.int32]  # The tightest key that a limit was set from.
+    sizes: NDArray[np.int32]
+    keys: NDArray[np.int32]  # (queries, capacity)
+    places: NDArray[np.int32]  # (queries, capacity): positions in the screen's order.
+    masks: NDArray[np.int64]
+    staged: NDArray[np.int32]  # Keys of one chunk, before they are dealt to their queries.
+
+    @classmethod
+    def empty(cls, queries: int, words: int, capacity: int) -> "Block":
+        # An odd number of cache lines apart, so that the queries' buffers do not evict each other.
+        capacity = (capacity // LANES + CHUNK + 2 | 1) * LANES
+        return cls._make(
+            [
+                np.zeros((queries, words), np.int32),
+                np.zeros(queries),
+                *np.zeros((3, queries), np.int32),
+                *np.empty((2, queries, capacity), np.int32),
+                np.empty(2 * CHUNK + 2, np.int64),
+                aligned((CHUNK + 1) * GROUP * LANES),
+            ]
+        )
+
+
+def aligned(size: int) -> NDArray[np.int32]:
+    """Words that start on a cache line, so that no vector load straddles two."""
+    words = np.empty(size + LANES, np.int32)
+    start = -words.ctypes.data % 64 // 4
+    return words[start : start + size]

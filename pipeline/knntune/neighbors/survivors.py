@@ -1,0 +1,107 @@
+"""Keep the rows that may be among a query's k nearest, then settle them exactly.
+
+There is no heap. Rows below the query's limit are appended to its buffer; now and then the buffer
+is thinned, which finds a pivot by bisection, lowers the limit and drops the rows above it.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knntune.neighbors.compiling import step
+from knntune.neighbors.exact import measure
+from knntune.neighbors.ranking import rank
+from knntune.neighbors.records import LANES, NEVER, Block, Neighbors, References, Scratch, Screen
+from knntune.neighbors.screens import float_distances, widen
+from knntune.neighbors.simd import (
+    below,
+    count_bits,
+    full,
+    largest,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    smallest,
+    store,
+    view,
+)
+
+
+@step
+def admit_floats(screen: Screen, start: int, stop: int, block: Block, j: int) -> None:
+    """Put tiles of the float screen past the block's j-th query."""
+    query, keys, places = block.words[j], block.keys[j], block.places[j]
+    limit, size = block.limits[j], np.uint64(block.sizes[j])
+    for tile in range(start, stop):
+        found = view(float_distances(screen.p, screen.tiles, tile, query), np.int32)
+        mask = below(found, limit) & ((1 << min(LANES, len(screen.order) - tile * LANES)) - 1)
+        store(block.staged, 0, found)
+        while mask:
+            lane = lowest_bit(mask)
+            keys[size], places[size] = block.staged[lane], tile * LANES + lane
+            size += np.uint64(1)
+            mask &= mask - 1
+    block.sizes[j] = size
+
+
+@step
+def thin(screen: Screen, block: Block, j: int, wanted: int) -> bool:
+    """Drop the rows that cannot be among the `wanted` nearest so far.
+
+    False if fewer than that are within the pivot of an earlier call, which kept too few.
+    """
+    keys, places, size = block.keys[j], block.places[j], block.sizes[j]
+    if size < wanted:
+        return False
+    store(keys, size, full(np.int32(keys[0]), LANES))
+    least = most = load(keys, 0, LANES)
+    for i in range(LANES, size, LANES):
+        least, most = minimum(least, load(keys, i, LANES)), maximum(most, load(keys, i, LANES))
+    store(keys, size, full(np.int32(NEVER), LANES))
+    low, high = np.int64(smallest(least)), np.int64(largest(most))
+    if high > block.pivots[j]:
+        high = block.pivots[j]
+        if _count_up_to(keys, size, high) < wanted:
+            return False
+    if wanted == 1:
+        high = low
+    # Any key with enough rows at or below it is a pivot, so a near one will do.
+    while high - low > (low >> 12 if screen.integer else 2**11):
+        middle = (low + high) >> 1
+        count = _count_up_to(keys, size, middle)
+        high = middle if count >= wanted else high
+        low = low if count >= wanted else middle + 1
+        if np.uint64(count - wanted) <= np.uint64(wanted >> 5):
+            break
+    limit, kept = widen(screen, high, block.slack[j]), np.uint64(0)
+    for i in range(size):
+        key = keys[i]
+        keys[kept], places[kept] = key, places[i]
+        kept += np.uint64(key < limit)
+    block.sizes[j], block.limits[j], block.pivots[j] = kept, limit, high
+    return True
+
+
+@step
+def _count_up_to(keys: NDArray[np.int32], size: int, bound: int) -> int:
+    count = 0
+    for i in range(0, size, LANES):
+        count += count_bits(below(load(keys, i, LANES), bound + 1))
+    return count
+
+
+@step
+def settle(
+    references: References,
+    screen: Screen,
+    places: NDArray[np.int32],
+    query: NDArray[np.float64],
+    scratch: Scratch,
+    out: Neighbors,
+    number: int,
+) -> None:
+    """Measure the survivors in float64 and write the answer for query `number`."""
+    for i in range(len(places)):
+        scratch.ids[i] = screen.order[np.uint32(places[i])]
+    measure(references, query, scratch.ids[: len(places)], scratch)
+    rank(len(places), references.labels, references.copies, scratch, out, number)
