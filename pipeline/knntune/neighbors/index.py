@@ -58,7 +58,7 @@ class Index:
     ) -> None:
         self.size, self.algorithm = len(rows), algorithm
         self._leaf_tiles = -(-int(leaf_size) // LANES)
-        codes = np.array([] if labels is None else labels, np.int32)
+        codes = self._labels = np.array([] if labels is None else labels, np.int32)
         self._classes = int(codes.max(initial=-1)) + 1
         rows = _prepare(_on_sphere(rows, -1) if cosine else rows)
         self._scattered = scattered_order(len(rows))
@@ -73,6 +73,19 @@ class Index:
         self._tree: tuple[Screen, Tree] | None = None
         self._tree_costs: dict[int, float] = {}
         self._served = 0
+
+    def search_others(self, queries: Floats, own: Numbers, k: int, threads: int = 1) -> Neighbors:
+        """As `search`, for queries that are the references numbered `own` and may not be found."""
+        distances, indices, ties = self.search(queries, k + 1, threads)
+        # No row is nearer than the query's own, so it is either listed or tied with all that are.
+        others = indices != own[:, None]
+        others[others.all(axis=1), -1] = False
+        all_tied = np.flatnonzero(distances[:, 0] == distances[:, -1])
+        ties[all_tied, self._labels[own[all_tied]]] -= 1
+        return Neighbors(distances[others].reshape(-1, k), indices[others].reshape(-1, k), ties)
+
+    def prepare(self, queries: Floats, k: int, threads: int) -> None:
+        """Build what these queries call for, before they are searched a block at a time."""
 
     def search(self, queries: Floats, k: int, threads: int = 1) -> Neighbors:
         """The k nearest references of each query, for k from 1 to `size`."""
@@ -186,7 +199,9 @@ class Index:
         rows = len(self._scattered)
         sample = self._scattered[: max(rows // 16, min(rows, 1024))]
         probes = _prepare(queries[:: -(-len(queries) // _PROBES)])
-        out = Neighbors.empty(len(probes), math.ceil(min(k, rows) * len(sample) / rows), self._classes)
+        out = Neighbors.empty(
+            len(probes), math.ceil(min(k, rows) * len(sample) / rows), self._classes
+        )
         built = self._build_tree(sample, threads)
         screened = self._walk(built, probes, np.arange(len(probes)), out, 1) / len(probes)
         return screened ** (math.log(rows / LANES + 2) / math.log(len(sample) / LANES + 2))

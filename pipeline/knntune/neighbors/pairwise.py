@@ -12,6 +12,7 @@ from knntune.neighbors.ranking import rank
 from knntune.neighbors.records import Copies, Neighbors, Scratch
 
 Floats = NDArray[np.float64]
+Numbers = NDArray[np.int64]
 Function = Callable[[Floats, Floats], float]
 
 _CELLS = 2**20  # Distances held at a time.
@@ -39,11 +40,14 @@ class PairwiseIndex:
         self._function, self._similarity = function, similarity
 
     def search(self, queries: Floats, k: int, threads: int = 1) -> Neighbors:
+        return self.search_others(queries, np.full(len(queries), -1), k)
+
+    def search_others(self, queries: Floats, own: Numbers, k: int, threads: int = 1) -> Neighbors:
         out = Neighbors.empty(len(queries), k, int(self._labels.max()) + 1)
         scratch, size = Scratch.empty(self.size, 0), -(-_CELLS // self.size)
         for start in range(0, len(queries), size):
             distances = self._distances(read_only(queries[start : start + size]))
-            _rank_rows(distances, self._labels, NO_COPIES, scratch, out, start)
+            _rank_rows(distances, own, self._labels, NO_COPIES, scratch, out, start)
         return out
 
     def _distances(self, queries: Floats) -> Floats:
@@ -63,6 +67,7 @@ class PairwiseIndex:
 @kernel
 def _rank_rows(
     distances: Floats,
+    own: Numbers,
     labels: NDArray[np.int32],
     copies: Copies,
     scratch: Scratch,
@@ -70,6 +75,8 @@ def _rank_rows(
     first: int,
 ) -> None:
     for query in range(len(distances)):
+        size = 0
         for row in range(distances.shape[1]):
-            scratch.distances[row], scratch.ids[row] = distances[query, row], row
-        rank(distances.shape[1], labels, copies, scratch, out, first + query)
+            scratch.distances[size], scratch.ids[size] = distances[query, row], row
+            size += row != own[first + query]
+        rank(size, labels, copies, scratch, out, first + query)

@@ -74,7 +74,9 @@ def widen(screen: Screen, pivot: int, slack: float) -> int:
         return int(pivot + 2 * screen.error + 2)
     power = min(screen.p, 1.0)
     drift = _raise(ROUNDING, power)
-    farthest = (_raise(view(np.int32(pivot), np.float32) * screen.error, power) + slack) / (1 - drift)
+    farthest = (_raise(view(np.int32(pivot), np.float32) * screen.error, power) + slack) / (
+        1 - drift
+    )
     limit = _raise(farthest * (1 + drift) + slack, 1 / power) * screen.error
     return view(np.float32(limit), np.int32) + 2 if limit < 1e38 else OPEN
 
@@ -117,7 +119,9 @@ def float_distances(p: float, tiles: Words, tile: int, query: Words) -> Vec:
         return most
     shift = rough_log2(most) * -p
     for c in range(len(query)):
-        result += rough_exp2(multiply_add(rough_log2(magnitude(_gaps(tiles, at, query, c))), p, shift))
+        result += rough_exp2(
+            multiply_add(rough_log2(magnitude(_gaps(tiles, at, query, c))), p, shift)
+        )
     return most * rough_exp2(minimum(rough_log2(result) / p, 128.0))
 
 

@@ -1,0 +1,87 @@
+"""Scores at every k, from sums over the validation rows. Each equals scikit-learn's."""
+
+from dataclasses import dataclass, fields
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.integer]
+
+Scoring = Literal["accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "log_loss"]
+SCORINGS: tuple[str, ...] = get_args(Scoring)
+PER_CLASS = ("balanced_accuracy", "f1_macro")  # Scores that call for class weights.
+
+
+def gain(scoring: str, value: Floats | float) -> Floats | float:
+    """The score with the sign that makes larger better."""
+    return -value if scoring == "log_loss" else value
+
+
+def score(scoring: str, truth: Codes, probabilities: Floats) -> float:
+    """One model's score, averaged over the classes that occur. NaN if it is undefined."""
+    if scoring == "log_loss":
+        return float(log_loss(probabilities[np.arange(len(truth)), truth]))
+    if scoring == "roc_auc":
+        return float(roc_auc(truth, probabilities[:, None])[0])
+    winners = probabilities.argmax(axis=1)[:, None]
+    return float(getattr(Confusion.count(truth, winners, probabilities.shape[1]), scoring)[0])
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """For each k (rows) and class (columns): its rows, the rows given to it, and those in both."""
+
+    support: Floats
+    claims: Floats
+    hits: Floats
+
+    @classmethod
+    def count(cls, truth: Codes, winners: Codes, classes: int) -> "Confusion":
+        ks = winners.shape[1]
+        cells = (winners + np.arange(ks) * classes) * 2 + (winners == truth[:, None])
+        counts = np.bincount(cells.ravel(), minlength=ks * classes * 2).reshape(ks, classes, 2)
+        support = np.bincount(truth, minlength=classes)
+        return cls(np.tile(support, (ks, 1)), counts.sum(axis=2), counts[..., 1])
+
+    def __add__(self, other: "Confusion") -> "Confusion":
+        return Confusion(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+    @property
+    def accuracy(self) -> Floats:
+        return self.hits.sum(axis=1) / self.support.sum(axis=1)
+
+    @property
+    def balanced_accuracy(self) -> Floats:
+        return _mean_ratio(self.hits, self.support)
+
+    @property
+    def f1_macro(self) -> Floats:
+        return _mean_ratio(2 * self.hits, self.support + self.claims)
+
+
+def log_loss(true_probabilities: Floats) -> Floats:
+    tiny = np.finfo(np.float64).eps
+    return -np.log(true_probabilities.clip(tiny, 1 - tiny)).mean(axis=0)
+
+
+def roc_auc(truth: Codes, probabilities: Floats) -> Floats:
+    """Each class against the rest, from (rows, ks, classes) probabilities."""
+    present = np.unique(truth)
+    if len(present) < 2:
+        return np.full(probabilities.shape[1], np.nan)
+    areas = []
+    for label in present[-1:] if probabilities.shape[2] == 2 else present:
+        members = probabilities[truth == label, :, label].T
+        others = np.sort(probabilities[truth != label, :, label].T, axis=1)
+        beaten = [
+            rest.searchsorted(own, "left").sum() + rest.searchsorted(own, "right").sum()
+            for own, rest in zip(members, others, strict=True)
+        ]
+        areas.append(np.divide(beaten, 2 * members.shape[1] * others.shape[1]))
+    return np.mean(areas, axis=0)
+
+
+def _mean_ratio(parts: Floats, wholes: Floats) -> Floats:
+    return (parts / np.maximum(wholes, 1)).sum(axis=1) / (wholes > 0).sum(axis=1)

@@ -1,0 +1,171 @@
+"""The scikit-learn estimator for one fixed k."""
+
+from typing import Any, Self, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from knntune.errors import UserError, suggest
+from knntune.model.candidate import Function, Metric, Similarity
+from knntune.model.voters import Voters
+from knntune.model.votes import TAPERS
+from knntune.neighbors import check_k, check_search
+from knntune.neighbors.index import DEFAULT_LEAF_SIZE
+from knntune.neighbors.threads import count_threads
+
+Floats = NDArray[np.float64]
+
+
+class KNNClassifier(ClassifierMixin, BaseEstimator):
+    """An exact k-nearest-neighbour classifier, to stand in for `KNeighborsClassifier`.
+
+    It takes dense, finite numbers and does no scaling. Rows as far as the k-th share the remaining
+    votes, and a tied vote goes to the class with the nearest row, then to the first in `classes_`.
+    Pass None for X to `predict`, `predict_proba`, `kneighbors` or `score` for leave-one-out.
+
+    Parameters
+    ----------
+    n_neighbors : k. More than there are rows is an error.
+    weights : "uniform", "distance", "triangular", "quadratic", or a function of the distances.
+    p : The Minkowski power: above 0, or infinity.
+    metric : "minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "precomputed", or a
+        function of two rows.
+    algorithm, leaf_size, n_jobs : These change the speed, and never an answer.
+    similarity : A function of two rows for which larger is nearer, in place of `metric`.
+        `kneighbors` reports its negative, and "distance" votes weigh by its positive part.
+    feature_weights : Each column is multiplied by its weight.
+    class_weight : "balanced", or a dict from label to the weight of its votes.
+
+    >>> KNNClassifier(1).fit([[0], [10]], ["near", "far"]).predict([[2]]).tolist()
+    ['near']
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Any = "uniform",
+        p: float = 2,
+        metric: Metric | Function = "minkowski",
+        algorithm: str = "auto",
+        leaf_size: int = DEFAULT_LEAF_SIZE,
+        n_jobs: int | None = -1,
+        similarity: Function | None = None,
+        feature_weights: ArrayLike | None = None,
+        class_weight: str | dict[Any, float] | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.p = p
+        self.metric = metric
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.n_jobs = n_jobs
+        self.similarity = similarity
+        self.feature_weights = feature_weights
+        self.class_weight = class_weight
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self._check_settings()
+        rows, targets = validate_data(self, X, y, dtype=np.float64, order="C", copy=True)
+        check_classification_targets(targets)
+        if self.metric == "precomputed" and rows.min() < 0:
+            raise UserError("Negative values in data cannot be precomputed distances.")
+        if self.metric == "precomputed" and rows.shape[0] != rows.shape[1]:
+            raise UserError(f"Precomputed distances must be square, not {rows.shape}.")
+        self.classes_, labels = np.unique(targets, return_inverse=True)
+        self.n_samples_fit_ = len(rows)
+        self._class_weights = _check_weights(
+            "class_weight",
+            compute_class_weight(self.class_weight, classes=self.classes_, y=targets),
+            len(self.classes_),
+        )
+        self._scales = None
+        if self.feature_weights is not None:
+            self._scales = _check_weights("feature_weights", self.feature_weights, rows.shape[1])
+            rows *= self._scales
+        metric = Similarity(self.similarity) if self.similarity else self.metric
+        self._voters = Voters(
+            rows, labels.astype(np.int32), metric, self.p, self.algorithm, self.leaf_size
+        )
+        return self
+
+    def kneighbors(
+        self,
+        X: ArrayLike | None = None,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
+    ) -> Any:
+        """Distances and row numbers, ordered by distance and then by row number."""
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        queries = self._queries(X, k)
+        parts = self._voters.poll(queries, k, lambda found, _: found, count_threads(self.n_jobs))
+        indices = np.concatenate([part.indices for part in parts])
+        if not return_distance:
+            return indices
+        return np.concatenate([part.distances for part in parts]), indices
+
+    def predict_proba(self, X: ArrayLike | None) -> Floats:
+        queries = self._queries(X, self.n_neighbors)
+        vote = self._voters.vote(self._check_votes(), self._class_weights)
+        threads = count_threads(self.n_jobs)
+        return self._voters.probabilities(queries, int(self.n_neighbors), vote, threads)
+
+    def predict(self, X: ArrayLike | None) -> NDArray[Any]:
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def _queries(self, X: Any, k: int) -> Floats | None:
+        if not hasattr(self, "_voters"):
+            check_is_fitted(self, "_voters")
+        check_k(k, self.n_samples_fit_ - (X is None))
+        if X is None:
+            return None
+        # scikit-learn's checks cost more than the search for one row. The index refuses NaN itself.
+        plain = type(X) is np.ndarray and X.dtype.kind in "fiu" and X.size
+        if not plain or X.shape[1:] != (self.n_features_in_,) or hasattr(self, "feature_names_in_"):
+            X = validate_data(self, X, reset=False, dtype=np.float64)
+        X = X.astype(np.float64, copy=False)
+        return X if self._scales is None else X * self._scales
+
+    def _check_votes(self) -> Any:
+        weights = "uniform" if self.weights is None else self.weights
+        _check_choice("weights", weights, tuple(TAPERS))
+        return weights
+
+    def _check_settings(self) -> None:
+        check_k(self.n_neighbors)
+        check_search(self.p, self.algorithm)
+        count_threads(self.n_jobs)
+        self._check_votes()
+        _check_choice("metric", self.metric, get_args(Metric))
+        if not isinstance(self.leaf_size, int | np.integer) or self.leaf_size < 1:
+            raise UserError(f"leaf_size must be a whole number from 1, not {self.leaf_size!r}.")
+        if self.similarity is not None and not callable(self.similarity):
+            raise UserError("similarity must be a function of two rows.")
+        if self.similarity is not None and self.metric != "minkowski":
+            raise UserError("Give a metric or a similarity, not both.")
+        if self.metric == "precomputed" and self.feature_weights is not None:
+            raise UserError("Precomputed distances have no columns to weigh. Drop feature_weights.")
+
+
+def _check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if not callable(value) and value not in choices:
+        raise UserError(f"Unknown {name} {value!r}. {suggest(value, choices)}")
+
+
+def _check_weights(name: str, values: ArrayLike, size: int) -> Floats:
+    weights = np.array(values, np.float64)
+    if weights.shape != (size,) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise UserError(f"{name} must give {size} finite weights, none below 0.")
+    return weights

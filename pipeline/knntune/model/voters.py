@@ -1,0 +1,91 @@
+"""Labelled references that can be searched, and asked for their vote."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knntune.model.candidate import FIXED_P, Similarity
+from knntune.model.votes import Vote, count_votes
+from knntune.neighbors.index import DEFAULT_LEAF_SIZE, Index
+from knntune.neighbors.pairwise import PairwiseIndex
+from knntune.neighbors.records import Neighbors
+from knntune.neighbors.threads import spread
+
+Floats = NDArray[np.float64]
+
+_CELLS = 2**18  # Neighbours held at a time by one thread, so that memory does not grow with k.
+_FEWEST_QUERIES = 64  # In a block: fewer are not worth a thread.
+
+
+@dataclass(frozen=True, eq=False)
+class Voters:
+    references: Floats
+    labels: NDArray[np.int32]
+    metric: Any
+    p: float
+    algorithm: str = "auto"
+    leaf_size: int = DEFAULT_LEAF_SIZE
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leave the index out of a pickle: it is built again on first use."""
+        return Voters, tuple(getattr(self, field.name) for field in fields(self))
+
+    @cached_property
+    def index(self) -> Index | PairwiseIndex:
+        rows, labels, metric = self.references, self.labels, self.metric
+        if isinstance(metric, Similarity):
+            return PairwiseIndex(rows, labels, metric.function, similarity=True)
+        if callable(metric) or metric == "precomputed":
+            return PairwiseIndex(rows, labels, metric if callable(metric) else None)
+        p, cosine = FIXED_P.get(metric, self.p), metric == "cosine"
+        return Index(
+            rows, labels, p=p, cosine=cosine, algorithm=self.algorithm, leaf_size=self.leaf_size
+        )
+
+    def vote(self, weights: Any, class_weights: Floats) -> Vote:
+        return Vote(weights, class_weights, isinstance(self.metric, Similarity))
+
+    def poll(
+        self, queries: Floats | None, k: int, read: Callable[[Neighbors, slice], Any], threads: int
+    ) -> list[Any]:
+        """Search a block of queries at a time, and return what `read` makes of each.
+
+        Without queries, each reference is a query that may not find itself.
+        """
+        points = self.references if queries is None else queries
+        if isinstance(self.index, Index):
+            self.index.prepare(points, k, threads)
+        else:
+            threads = 1  # The user's function may not be safe from threads, and holds the GIL.
+        blocks = list(_blocks(len(points), k, threads))
+        results: list[Any] = [None] * len(blocks)
+
+        def work(i: int) -> None:
+            block = blocks[i]
+            if queries is None:
+                own = np.arange(block.start, block.stop)
+                found = self.index.search_others(points[block], own, k, threads)
+            else:
+                found = self.index.search(points[block], k, threads)
+            results[i] = read(found, block)
+
+        spread(work, range(len(blocks)), threads)
+        return results
+
+    def probabilities(
+        self, queries: Floats | None, k: int, vote: Vote, threads: int, smoothing: float = 0.0
+    ) -> Floats:
+        def read(found: Neighbors, _: slice) -> Floats:
+            return count_votes(found, self.labels, vote, np.array([k])).probabilities(smoothing)
+
+        return np.concatenate(self.poll(queries, k, read, threads))[:, 0]
+
+
+def _blocks(queries: int, k: int, threads: int) -> Iterator[slice]:
+    rounds = -(-queries * k // (_CELLS * threads))
+    size = max(_FEWEST_QUERIES, -(-queries // max(1, rounds * threads)))
+    return (slice(start, min(start + size, queries)) for start in range(0, max(queries, 1), size))

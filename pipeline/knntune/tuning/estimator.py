@@ -1,0 +1,157 @@
+"""The study as a scikit-learn estimator."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from pydantic import ValidationError
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.model_selection import check_cv
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from knntune.errors import UserError, suggest
+from knntune.evaluation.scores import gain
+from knntune.model.fitted import Model, fit_model
+from knntune.tables.dataset import make_dataset
+from knntune.tuning.settings import StudySettings
+from knntune.tuning.space import Space
+from knntune.tuning.study import Trial, run_study
+
+_DEFAULTS = StudySettings()
+_ARGUMENTS = {"trials": "n_trials", "folds": "cv", "seed": "random_state"}
+_NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+
+
+class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
+    """k-NN that tunes itself: the same study as `knntune tune`, then a refit on all rows.
+
+    It takes an array of numbers or a raw DataFrame, with blanks in either. It sets no test rows
+    aside, so `best_score_` is a little optimistic. It writes no file and no MLflow run.
+
+    Parameters
+    ----------
+    n_trials : The most trials.
+    time_limit : Seconds after which no new search starts.
+    scoring : "accuracy", "balanced_accuracy", "f1_macro", "roc_auc" or "log_loss".
+    cv : A number of shuffled, stratified folds, a scikit-learn splitter, or a list of splits.
+    space : A dict that narrows the search, such as `{"p": [1, 2], "scaler": ["standard"]}`.
+    n_jobs : Cores to use. They change no result.
+    random_state : The same seed gives the same study.
+
+    Attributes
+    ----------
+    best_params_, best_index_ : The winner's settings, and its trial's number.
+    best_score_ : Its mean score over the folds. Log loss is negated, so that larger is better.
+    cv_results_ : One entry for each trial, ready for `pandas.DataFrame`.
+    study_ : The Optuna study.
+    feature_weights_ : How much each column of X counts: 1 for the most, and 0 if it was dropped.
+    """
+
+    def __init__(
+        self,
+        n_trials: int = _DEFAULTS.trials,
+        time_limit: float | None = None,
+        scoring: str = _DEFAULTS.scoring,
+        cv: Any = _DEFAULTS.folds,
+        space: dict[str, Any] | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = _DEFAULTS.seed,
+    ) -> None:
+        self.n_trials = n_trials
+        self.time_limit = time_limit
+        self.scoring = scoring
+        self.cv = cv
+        self.space = space
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        metric = self.space.get("metric") if isinstance(self.space, dict) else None
+        tags.input_tags.pairwise = metric in ("precomputed", ["precomputed"])
+        tags.input_tags.allow_nan = True
+        return tags
+
+    @classmethod
+    def from_model(cls, model: Model) -> Self:
+        """A fitted estimator around a saved model. It has no study, and refits the same settings."""
+        estimator = cls(space=model.candidate.params)._adopt(model)
+        estimator.n_features_in_ = len(model.schema.columns)
+        estimator.feature_names_in_ = np.array([c.name for c in model.schema.columns], object)
+        return estimator
+
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        settings = self._settings()
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, y, skip_check_array=True)
+        else:
+            X, y = validate_data(self, X, y, ensure_min_samples=2, **_NUMBERS)
+        dataset = make_dataset(X, y, groups)
+        folds = None
+        if not isinstance(self.cv, Integral | None):
+            positions = np.full(len(X), -1)  # Rows without a label are not in the dataset.
+            positions[dataset.rows - 1] = np.arange(len(dataset))
+            splits = [
+                [positions[side] for side in s] for s in check_cv(self.cv).split(X, y, groups)
+            ]
+            folds = [(train[train >= 0], valid[valid >= 0]) for train, valid in splits]
+        result = run_study(dataset, settings, folds=folds)
+        self.study_, self.best_index_ = result.study, result.best.number
+        self.cv_results_ = _tabulate(result.trials, settings.scoring)
+        self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
+        return self._adopt(fit_model(dataset, result.best.candidate, self.n_jobs))
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        check_is_fitted(self, "model_")
+        if not isinstance(X, pd.DataFrame) and not hasattr(self, "feature_names_in_"):
+            X = validate_data(self, X, reset=False, **_NUMBERS)
+        return self.model_.predict_proba(X)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def _adopt(self, model: Model) -> Self:
+        self.model_, self.classes_, self.best_params_ = model, model.classes, model.candidate.params
+        weights = dict(zip(model.schema.names, model.column_weights, strict=True))
+        self.feature_weights_ = np.array([weights.get(c.name, 0.0) for c in model.schema.columns])
+        return self
+
+    def _settings(self) -> StudySettings:
+        seed = self.random_state
+        given = {
+            "trials": self.n_trials,
+            "time_limit": self.time_limit,
+            "scoring": {"neg_log_loss": "log_loss"}.get(self.scoring, self.scoring),
+            "folds": self.cv if isinstance(self.cv, Integral) else _DEFAULTS.folds,
+            "seed": seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31),
+            "n_jobs": 1 if self.n_jobs is None else self.n_jobs,
+            "space": self.space or {},
+        }
+        try:
+            return StudySettings.model_validate(given)
+        except ValidationError as errors:
+            error = errors.errors()[0]
+        name = ".".join(_ARGUMENTS.get(str(part), str(part)) for part in error["loc"][:2])
+        if error["type"] == "extra_forbidden":
+            raise UserError(f"Unknown {name}. {suggest(error['loc'][-1], Space.model_fields)}")
+        raise UserError(f"Bad {name}: {error['msg'].removeprefix('Value error, ')}")
+
+
+def _tabulate(trials: list[Trial], scoring: str) -> dict[str, Any]:
+    metrics = {name: np.array([t.metrics[name] for t in trials]) for name in trials[0].metrics}
+    ranks = pd.Series(metrics["selection_score"]).rank(method="min", ascending=False)
+    return {
+        "params": [trial.params for trial in trials],
+        **{
+            f"param_{name}": np.array([t.params[name] for t in trials]) for name in trials[0].params
+        },
+        "mean_test_score": gain(scoring, metrics[f"cv_{scoring}"]),
+        "rank_test_score": ranks.to_numpy(int),
+        **metrics,
+        "ks": [trial.ks for trial in trials],
+        **{f"curve_{name}": [t.curves[name] for t in trials] for name in trials[0].curves},
+    }

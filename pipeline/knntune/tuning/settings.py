@@ -1,0 +1,28 @@
+"""The settings of one study."""
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from knntune.evaluation.scores import Scoring
+from knntune.tuning.space import Space
+
+
+class StudySettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    # The most trials. A study stops sooner if it has tried the best point of every curve.
+    trials: int = Field(20, ge=1)
+    # Seconds after which no new search starts. The first trials always run.
+    time_limit: float | None = Field(None, gt=0)
+    scoring: Scoring = "accuracy"
+    folds: int = Field(5, ge=2)
+    seed: int = Field(0, ge=0, lt=2**32)
+    # Cores to use; -1 is all of them.
+    n_jobs: int = -1
+    space: Space = Space()
+
+    @field_validator("n_jobs")
+    @classmethod
+    def _some_cores(cls, n_jobs: int) -> int:
+        if n_jobs == 0:
+            raise ValueError("give a count of cores, or -1 for all of them")
+        return n_jobs
