@@ -1,0 +1,56 @@
+"""A fitted model as an MLflow model folder."""
+
+from importlib.metadata import version
+from pathlib import Path
+from platform import python_version
+from tempfile import TemporaryDirectory
+
+import mlflow.pyfunc
+from mlflow.models import Model as Manifest
+from mlflow.models import ModelSignature, infer_signature
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
+
+import knntune
+from knntune.model.fitted import Model
+from knntune.model.saved import FORMAT_VERSION, save_model
+from knntune.tracking import served
+from knntune.tracking.layout import ARRAYS
+
+REQUIREMENTS = ("mlflow", "numba", "numpy", "pandas")
+
+
+def write_model(model: Model, folder: Path, run_id: str, model_id: str | None = None) -> None:
+    """Arrays, JSON and a copy of this package, so that it loads where knntune is not installed."""
+    with TemporaryDirectory() as scratch:
+        arrays = Path(scratch, ARRAYS.name)
+        arrays.mkdir()
+        save_model(model, arrays)
+        mlflow.pyfunc.save_model(
+            folder,
+            mlflow_model=Manifest(run_id=run_id, model_id=model_id),
+            loader_module=served.__name__,
+            data_path=str(arrays),
+            code_paths=list(knntune.__path__),
+            signature=_signature(model),
+            input_example=model.schema.example(),
+            conda_env=_environment(),
+            metadata={"knntune_format": FORMAT_VERSION},
+            # Otherwise a uv.lock in the caller's folder would replace those requirements.
+            uv_project_path=scratch,
+        )
+
+
+def _environment() -> dict[str, object]:
+    pins = [f"{name}=={version(name)}" for name in REQUIREMENTS]
+    dependencies = [f"python={python_version()}", "pip", {"pip": pins}]
+    return {"name": "knntune-model", "channels": ["conda-forge"], "dependencies": dependencies}
+
+
+def _signature(model: Model) -> ModelSignature:
+    # MLflow's own types refuse ordinary rows (whole numbers for `double`, blanks for `long`).
+    # The model checks its input itself.
+    return ModelSignature(
+        inputs=Schema([ColSpec(AnyType(), name) for name in model.schema.names]),
+        outputs=infer_signature(model.classes).inputs,
+        params=ParamSchema([ParamSpec(served.PROBABILITIES, "boolean", default=False)]),
+    )

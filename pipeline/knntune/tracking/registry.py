@@ -1,0 +1,49 @@
+"""Models in the store: logged under a run, and registered under a name."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import mlflow
+from mlflow import MlflowClient
+from mlflow.entities import LoggedModelOutput, Run
+
+from knntune.model.fitted import Model
+from knntune.tracking.packaging import write_model
+from knntune.tracking.store import existing_store, explained
+
+
+def log_model(run: Run, model: Model) -> str:
+    """Store the model as an output of the run, and return its URI.
+
+    `mlflow.pyfunc.log_model` would do this too, but it loads its temporary copy to try it, which
+    leaves a deleted folder at the head of `sys.path`.
+    """
+    client, run_id = MlflowClient(), run.info.run_id
+    params = {name: str(value) for name, value in model.candidate.params.items()}
+    with explained("log the model"), TemporaryDirectory() as folder:
+        logged = client.create_logged_model(run.info.experiment_id, "model", run_id, params=params)
+        write_model(model, Path(folder), run_id, logged.model_id)
+        client.log_model_artifacts(logged.model_id, folder)
+        client.finalize_logged_model(logged.model_id, "READY")
+        client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
+    return logged.model_uri
+
+
+def logged_model(run: Run) -> str | None:
+    outputs = run.outputs.model_outputs if run.outputs else []
+    return f"models:/{outputs[0].model_id}" if outputs else None
+
+
+def download_model(uri: str, folder: Path) -> Path:
+    with explained(f"fetch the model {uri}", "Give a model's folder or URI."):
+        if uri.startswith(("models:", "runs:")):
+            existing_store()
+        return Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(folder)))
+
+
+def register_model(uri: str, name: str, alias: str) -> str:
+    """Add a version to the registry, point the alias at it, and return the alias's URI."""
+    with explained(f"register the model as {name}@{alias}", "Check the name and the alias."):
+        version = mlflow.register_model(uri, name).version
+        MlflowClient().set_registered_model_alias(name, alias, version)
+    return f"models:/{name}@{alias}"

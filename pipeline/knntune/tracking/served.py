@@ -1,0 +1,43 @@
+"""What `mlflow.pyfunc.load_model` gives. Every exported model names this module: do not move it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from mlflow import MlflowException
+
+from knntune.errors import UserError
+from knntune.model.fitted import Model
+from knntune.model.saved import load_model
+
+PROBABILITIES = "probabilities"
+
+
+@dataclass(frozen=True)
+class ServedModel:
+    model: Model
+
+    def predict(
+        self, rows: pd.DataFrame, params: dict[str, Any] | None = None
+    ) -> np.ndarray | pd.DataFrame:
+        """Labels, or with `params={"probabilities": True}` one column for each class."""
+        try:
+            if params and params.get(PROBABILITIES):
+                names = [str(label) for label in self.model.classes]
+                return pd.DataFrame(self.model.predict_proba(rows), rows.index, names)
+            return self.model.predict(rows)
+        except UserError as error:
+            # MLflow's server passes on the message, as a 400, of its own exceptions only.
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+
+    def get_raw_model(self) -> Any:
+        """The same model as a fitted `TunedKNNClassifier`. This needs knntune's requirements."""
+        import knntune
+
+        return knntune.TunedKNNClassifier.from_model(self.model)
+
+
+def _load_pyfunc(folder: str) -> ServedModel:
+    return ServedModel(load_model(Path(folder)))

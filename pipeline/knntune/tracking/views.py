@@ -1,0 +1,68 @@
+"""Links that open MLflow's UI on a study's trials.
+
+Left alone, the UI starts in its GenAI mode, folds child runs away and shows no column. A saved
+view, which is JSON in a tag of the experiment, mends that. Its format belongs to the UI, so a
+test in a real browser holds us to it.
+"""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mlflow import MlflowClient
+from mlflow.entities import Run
+
+from knntune.tracking.store import SELECTION_SCORE, TRIAL, WINNER, trials_filter
+
+_MODE = "workflowType=machine_learning"
+
+
+@dataclass(frozen=True)
+class Links:
+    trials: str
+    curves: str
+    study: str
+
+
+def links(study: Run, server: str = "") -> Links:
+    """Addresses on `server`; with none, they are relative to the UI's own page."""
+    runs = f"{server}#/experiments/{study.info.experiment_id}/runs"
+    trials = f"{runs}?{_MODE}&viewStateShareKey={study.info.run_id}"
+    return Links(trials, f"{trials}&compareRunsMode=CHART", f"{runs}/{study.info.run_id}?{_MODE}")
+
+
+def save_view(study: Run, params: Iterable[str], metrics: Iterable[str]) -> None:
+    """Store the view behind `links`: flat, best first, with these columns and three charts."""
+    widths = {"params.`k`": 60, "params.`p`": 70}
+    widths |= {f"metrics.`{name}`": 135 for name in metrics}
+    widths |= {f"params.`{name}`": 130 for name in params if name not in ("k", "p")}
+    widths |= {f"tags.`{name}`": 80 for name in (TRIAL, WINNER)}
+    layout = {"attributes.`Run Name`": 320, "runDateAndNestInfo": 140, **widths, "duration": 90}
+    charts: list[dict[str, object]] = [
+        {"type": "LINE", "metricKey": "curve/error", "lineSmoothness": 0},
+        {"type": "LINE", "metricKey": "curve/accuracy", "lineSmoothness": 0},
+        {
+            "type": "PARALLEL",
+            "selectedParams": [],
+            "selectedMetrics": ["k", "inverse_p", "cv_error"],
+            "showAllRuns": True,
+        },
+    ]
+    view = {
+        "searchFilter": trials_filter(study),
+        "orderByKey": f"metrics.`{SELECTION_SCORE}`",
+        "orderByAsc": False,
+        "selectedColumns": list(widths),
+        "columnOrder": list(layout),
+        "columnWidths": layout,
+        "compareRunSections": [
+            {"uuid": "trials", "name": "Trials (Step is k)", "display": True, "columns": 2}
+        ],
+        "compareRunCharts": [
+            {"uuid": f"chart{number}", "metricSectionId": "trials", **chart}
+            for number, chart in enumerate(charts)
+        ],
+    }
+    MlflowClient().set_experiment_tag(
+        study.info.experiment_id, f"mlflow.sharedViewState.{study.info.run_id}", json.dumps(view)
+    )
