@@ -1,0 +1,41 @@
+# Every setting, at its default. Copy the lines that you want to change into a file of your own,
+# and pass it with --config. Options on the command line win over the file.
+
+# How the file is read. null means "work it out"; `knntune inspect` shows the result.
+table:
+  target: null # the label's column; by default the last
+  drop: [] # columns to leave out
+  group: null # a column whose rows stay on one side of every split, such as a patient's id
+  time: null # a column of dates or numbers; splits then train on the past and score the future
+  kinds: {} # overrules how columns are read, as {name: numeric, categorical or datetime}
+  encoding: null # of a text file, such as utf-8 or cp850
+  separator: null # between cells, such as ";" or "\t"
+  header: null # the line that holds the names, from 1; 0 if there is none
+  sheet: null # of an Excel file
+  decimal: null # "." or ","
+  date_order: null # dmy or mdy, for dates such as 03/04/2021
+
+study:
+  trials: 20 # the most; a study that has tried all of its space stops sooner
+  time_limit: null # seconds, after which no new trial starts
+  scoring: accuracy # or balanced_accuracy, f1_macro, roc_auc, log_loss
+  folds: 5 # on which each trial is scored
+  seed: 0 # the same seed gives the same study
+  n_jobs: -1 # cores to use; -1 is all
+
+# What the study may try. Each list gives the choices, and a single value pins the setting.
+space:
+  k: null # odd numbers; by default from 1 to at least √N, and on if the winner is at the top
+  p: [0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4, 8, inf] # Minkowski powers, above 0
+  scaler: [standard, minmax, rank, none]
+  weights: [uniform, distance, triangular, quadratic] # how a vote falls with distance
+  metric_learning: [none] # weights: one for each column; linear: a full linear map
+  metric: [minkowski] # also euclidean, manhattan, chebyshev, cosine; p is minkowski's alone
+  class_weight: null # none, sqrt, balanced; by default all for balanced_accuracy and f1_macro
+
+# How the reported error is measured, unless --test gives the rows.
+assessment:
+  method: auto # holdout or nested; auto is nested for few rows or few groups
+  test_fraction: 0.2 # the holdout's share of the rows
+  outer_folds: 5 # nested runs one study for each, and one on all rows
+  baselines: true # also score the majority class, a logistic regression and a random forest

@@ -1,0 +1,7 @@
+# The plain search, over k and the Minkowski power p alone.
+space:
+  scaler: [standard]
+  weights: [uniform]
+  metric_learning: [none]
+  metric: [minkowski]
+  class_weight: [none]

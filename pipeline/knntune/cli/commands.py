@@ -1,0 +1,175 @@
+"""The commands and their options. Each imports its work late, so that `--help` answers at once."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer, launch
+
+from knntune.cli.terminal import make_console, print_sentences
+
+app = Typer(
+    help="Tune a k-nearest-neighbour classifier, compare the trials in MLflow, use the model.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+TABLE_HELP = "A CSV, TSV, Parquet, Excel, JSON Lines or ARFF file."
+Target = Annotated[str | None, Option(metavar="COL", help="The label. Default: the last column.")]
+Config = Annotated[Path | None, Option(metavar="FILE", help="Settings, in YAML.")]
+Drop = Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")]
+Group = Annotated[
+    str | None, Option(metavar="COL", help="Keep rows that share this column's value together.")
+]
+Time = Annotated[
+    str | None, Option(metavar="COL", help="Always score on rows later than the training rows.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
+
+
+@app.command()
+def tune(
+    data: Annotated[Path | None, Argument(help=f"{TABLE_HELP} Default: a sample.")] = None,
+    target: Target = None,
+    config: Config = None,
+    test: Annotated[Path | None, Option(metavar="FILE", help="Your own test rows.")] = None,
+    drop: Drop = None,
+    trials: Annotated[int | None, Option(metavar="N", help="The most trials to run.")] = None,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Start no trial after this long.")
+    ] = None,
+    scoring: Annotated[
+        str | None,
+        Option(metavar="NAME", help="accuracy, balanced_accuracy, f1_macro, roc_auc or log_loss."),
+    ] = None,
+    group: Group = None,
+    time: Time = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Same seed, same study.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Also write the model here.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Search for the best k-NN model, test it, and log it all to MLflow."""
+    from knntune.workflow.settings import load_settings
+
+    settings = load_settings(
+        config,
+        table={"target": target, "drop": drop, "group": group, "time": time},
+        study={"trials": trials, "time_limit": time_limit, "scoring": scoring, "seed": seed},
+    )
+    from knntune.cli.progress import progress_bar
+
+    with progress_bar("Starting") as bar:
+        from knntune.cli import summary
+        from knntune.workflow.tune import tune
+
+        outcome = tune(data, test, out, settings, bar)
+    summary.show_outcome(make_console(stderr=as_json), outcome)
+    if as_json:
+        print(json.dumps(summary.as_json(outcome)))
+
+
+@app.command()
+def inspect(
+    data: Annotated[Path, Argument(help=TABLE_HELP)],
+    target: Target = None,
+    config: Config = None,
+    drop: Drop = None,
+    group: Group = None,
+    time: Time = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show how a table is read. Tunes nothing."""
+    from knntune.cli.reading import show_table
+    from knntune.tables.files import load_dataset
+    from knntune.workflow.settings import load_settings
+
+    options = {"target": target, "drop": drop, "group": group, "time": time}
+    dataset = load_dataset(data, load_settings(config, table=options).table)
+    show_table(make_console(stderr=as_json), dataset, every_column=True)
+    if as_json:
+        print(json.dumps(dataset.summary()))
+
+
+@app.command()
+def ui(
+    run_id: Annotated[str | None, Argument(help="A study. Default: the latest.")] = None,
+    port: Annotated[
+        int | None, Option(metavar="N", min=0, max=65535, help="Default: 5000, or a free one.")
+    ] = None,
+    browser: Annotated[bool, Option(help="Open the link, as well as print it.")] = True,
+) -> None:
+    """Open MLflow's UI on a study's trials."""
+    from knntune.tracking.server import remote_server, serve
+    from knntune.tracking.store import find_runs
+    from knntune.tracking.views import links
+
+    study, _ = find_runs(run_id)
+    console = make_console()
+
+    def show_links(address: str) -> None:
+        pages = links(study, address)
+        console.print(f"Trials: {pages.trials}\nCurves: {pages.curves}\nStudy:  {pages.study}")
+        if browser and console.is_terminal:
+            launch(pages.trials)
+
+    if address := remote_server():
+        show_links(address)
+    else:
+        console.print("Starting MLflow's server. Ctrl-C stops it.")
+        serve(port, show_links)
+
+
+@app.command()
+def export(
+    run_id: Annotated[str, Argument(help="A study, for its winner, or any one trial.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The MLflow model folder to write.")],
+    register: Annotated[
+        str | None, Option(metavar="NAME", help="Also put it in MLflow's registry.")
+    ] = None,
+    alias: Annotated[str, Option(help="The alias that --register points at it.")] = "champion",
+    data: Annotated[
+        Path | None, Option(metavar="FILE", help="The study's table, if it has moved.")
+    ] = None,
+) -> None:
+    """Write the model of a study, or of one trial, to a folder."""
+    from knntune.cli.progress import progress_bar
+    from knntune.workflow.export import export
+
+    with progress_bar("Exporting"):
+        done = export(run_id, out, data, register, alias)
+    if done.warning:
+        print_sentences(make_console(stderr=True), [f"Warning: {done.warning}"])
+    print_sentences(
+        make_console(),
+        [
+            f"Wrote trial {done.trial} ({done.candidate.describe()}) to {out}.",
+            f"In MLflow it is {done.model_uri}",
+            "It holds the training rows: share it as you would the table.",
+        ],
+    )
+
+
+@app.command()
+def predict(
+    model: Annotated[str, Argument(help="A model's folder, or any MLflow model URI.")],
+    data: Annotated[Path, Argument(help=TABLE_HELP)],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="CSV or .parquet. Default: standard output.")
+    ] = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Add each row's neighbours, and flag far rows.")
+    ] = False,
+    config: Config = None,
+) -> None:
+    """Write the label and the class probabilities of each row."""
+    from knntune.cli.progress import progress_bar
+    from knntune.workflow.predict import predict
+    from knntune.workflow.settings import load_settings
+
+    settings = load_settings(config).table
+    # A live bar would draw over rows that go to the same terminal.
+    with progress_bar("Predicting", live=out is not None or not sys.stdout.isatty()) as bar:
+        predict(model, data, out, settings, explain, bar.on_rows)

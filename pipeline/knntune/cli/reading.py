@@ -1,0 +1,36 @@
+"""Show how a table was read."""
+
+from collections import defaultdict
+
+from rich.console import Console
+
+from knntune.cli.terminal import print_sentences, print_table, some_of
+from knntune.tables.dataset import Dataset
+
+MOST_CLASSES = 30
+MOST_NAMES = 6  # of the columns that share a line
+
+
+def show_table(console: Console, dataset: Dataset, every_column: bool) -> None:
+    """One line for each column or, to be brief, for each way in which columns were read."""
+    summary, columns = dataset.summary(), dataset.schema.columns
+    counts = (f"{label} ({count:,})" for label, count in summary["classes"].items())
+    print_sentences(
+        console,
+        [
+            f"{len(dataset):,} rows; {len(dataset.schema.names):,} of {len(columns):,} columns "
+            f"used; {summary['missing']:,} blank cells.",
+            f"Label {dataset.target!r}, {len(dataset.classes):,} classes: "
+            f"{some_of(counts, MOST_CLASSES)}.",
+            *dataset.notes,
+        ],
+    )
+    if every_column:
+        rows = [(column.name, column.kind, column.note) for column in columns]
+    else:
+        alike = defaultdict(list)
+        for column in columns:
+            alike[column.kind, column.note].append(column.name)
+        rows = [(some_of(names, MOST_NAMES), *reading) for reading, names in alike.items()]
+    print_table(console, ["Column", "Read as", "Note"], rows, words=3)
+    console.print()

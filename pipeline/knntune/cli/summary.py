@@ -1,0 +1,129 @@
+"""The end of `knntune tune`: the winner, its test, and where to go next."""
+
+import math
+import shlex
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+
+from knntune.cli.terminal import plain, print_sentences, print_table, some_of
+from knntune.evaluation.predictions import Predictions
+from knntune.tuning.assessment import Assessment
+from knntune.workflow.tune import Outcome
+
+# What fits on a screen. The report holds everything.
+MATRIX_CLASSES = 8
+LISTED_CLASSES = 30
+LISTED_MISTAKES = 3
+LISTED_COLUMNS = 10
+BAR_WIDTH = 20
+
+
+def as_json(outcome: Outcome) -> dict[str, Any]:
+    assessment, best = outcome.assessment, outcome.assessment.study.best
+    return {
+        "run_id": outcome.run_id,
+        "model_uri": outcome.model_uri,
+        "trials": len(assessment.study.trials),
+        # JSON has no infinity.
+        "best": {name: "inf" if v == math.inf else v for name, v in best.params.items()},
+        "cv_error": best.metrics["cv_error"],
+        "test_error": assessment.test_error,
+        "test_error_interval": list(assessment.interval),
+        "assessment": assessment.method,
+        "baseline_errors": assessment.baselines,
+        "verdicts": assessment.verdicts,
+    }
+
+
+def show_outcome(console: Console, outcome: Outcome) -> None:
+    """Details first, so that the result and the next steps stay on the screen."""
+    _show_weights(console, outcome)
+    _show_classes(console, outcome.assessment.test)
+    _show_scores(console, outcome.assessment)
+    model = shlex.quote(str(outcome.out or outcome.model_uri))
+    console.print()
+    print_sentences(
+        console,
+        [
+            f"Run:      {outcome.run_id}",
+            f"Model:    {outcome.model_uri}" + (f", and in {model}" if outcome.out else ""),
+            f"          It holds the {len(outcome.dataset):,} training rows: share it as you "
+            "would the table.",
+            f"Predict:  knntune predict {model} NEW_ROWS.csv",
+            "Compare:  knntune ui",
+        ],
+    )
+
+
+def _show_weights(console: Console, outcome: Outcome) -> None:
+    names, weights = outcome.model.schema.names, outcome.model.column_weights
+    in_folds = outcome.assessment.study.fold_weights
+    if np.all(weights == 1):
+        console.print("\nThe winner gives every column the same weight.")
+        return
+    kept = [column for column in np.argsort(-weights, kind="stable") if weights[column] > 0]
+    rows = [
+        (
+            names[column],
+            "#" * round(BAR_WIDTH * weights[column]),
+            f"{weights[column]:.2f}",
+            f"{in_folds[:, column].min():.2f} to {in_folds[:, column].max():.2f}",
+            f"{np.count_nonzero(in_folds[:, column])} of {len(in_folds)}",
+        )
+        for column in kept[:LISTED_COLUMNS]
+    ]
+    print_table(console, ["Column", "", "Weight", "Across folds", "Kept in"], rows, words=2)
+    if lighter := kept[LISTED_COLUMNS:]:
+        console.print(f"{len(lighter):,} more weigh {weights[lighter[0]]:.2f} or less.")
+    if dropped := [name for name, weight in zip(names, weights, strict=True) if weight == 0]:
+        console.print(plain(f"Dropped as useless: {some_of(dropped, LISTED_COLUMNS)}."))
+
+
+def _show_classes(console: Console, test: Predictions) -> None:
+    """The confusion matrix or, if it would not fit, each class's commonest mistakes."""
+    confusion, recall, classes = test.confusion, test.recall, test.classes
+    scores = [
+        (f"{row.sum():,}", "untested" if np.isnan(share) else f"{share:.1%}")
+        for row, share in zip(confusion, recall, strict=True)
+    ]
+    if len(classes) <= MATRIX_CLASSES:
+        headers = ["True \\ predicted", *map(str, classes), "Rows", "Recall"]
+        rows = [(label, *confusion[true], *scores[true]) for true, label in enumerate(classes)]
+        print_table(console, headers, rows)
+        return
+    worst = np.argsort(recall, kind="stable")[:LISTED_CLASSES]
+    rows = [
+        (classes[true], _mistakes(classes, confusion[true], true), *scores[true]) for true in worst
+    ]
+    print_table(console, ["Class", "Most often taken for", "Rows", "Recall"], rows, words=2)
+    if len(classes) > len(worst):
+        console.print(f"These are the {len(worst)} hardest of {len(classes):,} classes.")
+
+
+def _mistakes(classes: np.ndarray, counts: np.ndarray, true: int) -> str:
+    wrong = [c for c in np.argsort(-counts, kind="stable") if c != true and counts[c]]
+    return ", ".join(f"{classes[c]} ({counts[c]:,})" for c in wrong[:LISTED_MISTAKES])
+
+
+def _show_scores(console: Console, assessment: Assessment) -> None:
+    errors = {"tuned k-NN": assessment.test_error} | assessment.baselines
+    headers = ["On the same test rows", "Error"]
+    rows = [[name, f"{error:.2%}"] for name, error in errors.items()]
+    if assessment.scoring != "accuracy":
+        headers.append(assessment.scoring)
+        scores = {"tuned k-NN": assessment.test_score} | assessment.baseline_scores
+        rows = [[name, error, f"{scores[name]:.4f}"] for name, error in rows]
+    print_table(console, headers, rows)
+    console.print()
+    print_sentences(console, [*assessment.notes, *assessment.verdicts])
+
+    study, (low, high) = assessment.study, assessment.interval
+    console.print(
+        f"\nWinner:   {study.best.candidate.describe()} "
+        f"(trial {study.best.number}, of {len(study.trials)})\n"
+        f"Error:    {assessment.test_error:.2%} on test rows (95% interval {low:.2%} to "
+        f"{high:.2%}); {study.best.metrics['cv_error']:.2%} in tuning",
+        style="bold",
+    )

@@ -1,0 +1,28 @@
+"""The table that a command works on: the user's file, or a sample."""
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from knntune.tables.dataset import Dataset
+from knntune.tables.files import load_dataset
+from knntune.tables.settings import TableSettings
+
+
+def load_data(path: Path | None, settings: TableSettings) -> Dataset:
+    if path is not None:
+        return load_dataset(path, settings)
+    # The sample goes through a file, so that every setting means what it does for the user's.
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "breast_cancer.csv")
+        _write_sample(path)
+        dataset = load_dataset(path, settings)
+    note = "No table was given, so this is scikit-learn's Wisconsin breast cancer table."
+    return replace(dataset, notes=(note, *dataset.notes))
+
+
+def _write_sample(path: Path) -> None:
+    from sklearn.datasets import load_breast_cancer  # slow to import, and seldom needed
+
+    sample = load_breast_cancer(as_frame=True)
+    sample.data.assign(diagnosis=sample.target_names[sample.target]).to_csv(path, index=False)
