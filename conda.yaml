@@ -1,0 +1,23 @@
+# The dependencies of pyproject.toml, and not the project itself: MLflow keeps this environment
+# between runs, so an installed copy would go stale. MLproject runs the checkout.
+name: knntune
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - matplotlib>=3.10,<4
+      - mlflow>=3.19,<4
+      - numba>=0.68,<0.69
+      - numpy>=2.2,<3
+      - optuna>=5.1,<6
+      - pandas>=3.0,<4
+      - pyarrow>=21,<27
+      - pydantic>=2.12,<3
+      - pyyaml>=6,<7
+      - rich>=14,<16
+      - scikit-learn>=1.9,<2
+      - scipy>=1.15,<2
+      - sqlalchemy>=2,<3
+      - typer>=0.20,<1

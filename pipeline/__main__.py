@@ -1,0 +1,28 @@
+"""MLproject's way in: `python pipeline CALLER COMMAND ...` runs this checkout, uninstalled.
+
+`mlflow run` starts us in the project's folder, and passes every declared parameter, given or not,
+as one piece of text. This turns that into an ordinary command line in the caller's folder.
+"""
+
+import csv
+import os
+import sys
+
+from knntune.cli import main
+
+
+def translate(argument: str) -> list[str]:
+    name, _, value = argument.partition("=")
+    if argument == "" or (name.startswith("--") and argument == f"{name}="):
+        return []
+    if name == "--drop":
+        return [f"--drop={column}" for column in next(csv.reader([value], skipinitialspace=True))]
+    if name == "--json":
+        return {"true": ["--json"], "false": []}.get(value.lower(), [argument])
+    return [argument]
+
+
+if __name__ == "__main__":
+    _, caller, *arguments = sys.argv
+    os.chdir(caller)
+    main([part for argument in arguments for part in translate(argument)])
