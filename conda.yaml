@@ -7,6 +7,8 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - chardetng-py>=0.3.5,<0.4
+      - liac-arff>=2.5,<3
       - matplotlib>=3.10,<4
       - mlflow>=3.19,<4
       - numba>=0.68,<0.69
@@ -15,6 +17,8 @@ dependencies:
       - pandas>=3.0,<4
       - pyarrow>=21,<27
       - pydantic>=2.12,<3
+      - python-calamine>=0.12,<0.13
+      - python-dateutil>=2.9,<5
       - pyyaml>=6,<7
       - rich>=14,<16
       - scikit-learn>=1.9,<2
