@@ -1,50 +1,174 @@
-"""Users' files, for tuning, testing and predicting."""
+"""Users' files, for tuning, testing and predicting. One reader serves all three."""
 
-from collections.abc import Iterator
+import csv
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
+import arff
 import pandas as pd
+from pyarrow import ArrowException
+from python_calamine import CalamineError
 
 from knntune.errors import UserError, suggest
-from knntune.tables.dataset import Dataset, make_dataset
+from knntune.tables.cells import CellError, find_names, text_of
+from knntune.tables.dataset import Dataset, build_dataset, group_codes, labelled_rows
+from knntune.tables.inference import Hints, respelled
+from knntune.tables.labels import labels_like, written_labels
 from knntune.tables.schema import Schema
 from knntune.tables.settings import TableSettings
+from knntune.tables.sources import Source
 
-
-def _read(path: Path | str) -> pd.DataFrame:
-    try:
-        return pd.read_csv(path, keep_default_na=False, na_values=[""])
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except pd.errors.EmptyDataError:
-        raise UserError(f"{path} is empty: give a table with a header and rows.") from None
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    ImportError,
+    csv.Error,
+    zlib.error,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    arff.ArffException,
+    ArrowException,
+    CalamineError,
+)
 
 
 def load_dataset(path: Path | str, settings: TableSettings) -> Dataset:
-    frame = _read(path)
-    target = settings.target or frame.columns[-1]
-    apart = [name for name in (target, settings.group, settings.time, *settings.drop) if name]
-    for name in apart:
-        if name not in frame:
-            raise UserError(f"There is no column {name!r}. {suggest(name, frame.columns)}")
-    groups, times = (frame[name] if name else None for name in (settings.group, settings.time))
-    dataset = make_dataset(frame.drop(columns=apart), frame[target], groups, times)
-    notes = () if settings.target else (f"The last column, {target!r}, is the label.",)
-    return replace(dataset, notes=notes)
+    """Read a table to tune on, and decide what each of its columns is."""
+    named = [settings.target, settings.group, settings.time, *settings.drop, *settings.kinds]
+    with _reading(path, settings, [name for name in named if name]) as source:
+        frame = source.whole()
+        if frame.empty:
+            raise UserError("The table is empty: it needs a header and rows.")
+        group, time = (_column(frame, n) if n else None for n in (settings.group, settings.time))
+        left_out = {_column(frame, name): "left out on request" for name in settings.drop}
+        if group:
+            left_out[group] = "gives the groups"
+        if time:
+            left_out[time] = "gives the order in time"
+        if settings.target:
+            target = _column(frame, settings.target)
+        else:
+            target = _last_column(frame, left_out)
+            source.notes.append(f"The last column, {target!r}, is the label.")
+        if target in left_out:
+            raise UserError(f"{target!r} is the label, so it cannot be a drop, group or time too.")
+        kinds = {_column(frame, name): kind for name, kind in settings.kinds.items()}
+        labels, merged = written_labels(frame[target], kinds.get(target) == "categorical")
+        if merged:
+            source.notes.append(f"Among the labels, {merged}.")
+        hints = replace(_hints(source), kinds=kinds, left_out=left_out)
+        groups, times = (frame[name] if name else None for name in (group, time))
+        dataset = build_dataset(frame.drop(columns=target), labels, target, hints, groups, times)
+    return replace(dataset, notes=(*source.notes, *dataset.notes))
 
 
 def load_like(path: Path | str, dataset: Dataset, settings: TableSettings) -> Dataset:
-    frame = _read(path)
-    truth = frame[dataset.target].to_numpy()
-    classes = pd.unique(np.concatenate([dataset.classes, truth]))
-    labels = pd.Index(classes).get_indexer(truth).astype(np.int32)
-    values, rows = dataset.schema.encode(frame), np.arange(1, len(frame) + 1)
-    return Dataset(values, labels, classes, dataset.schema, dataset.target, rows)
+    """Read a test file by the dataset's schema. It has its own group codes, and no times."""
+    with _reading(path, settings, [*dataset.schema.names, dataset.target]) as source:
+        frame = source.whole()
+        codes, classes = labels_like(frame[_column(frame, dataset.target)], dataset.classes)
+        kept, notes = labelled_rows(codes)
+        if not len(kept):
+            raise UserError(f"No row has a label in {dataset.target!r}, so none can be tested.")
+        frame = frame.iloc[kept]
+        values = respelled(dataset.schema, frame, _hints(source)).encode(frame)
+        found = find_names([settings.group], frame.columns)[0] if settings.group else []
+    return replace(
+        dataset,
+        values=values,
+        labels=codes[kept],
+        classes=classes,
+        rows=kept + 1,
+        groups=group_codes(frame.iloc[:, found[0]]) if found else None,
+        times=None,
+        notes=(*source.notes, *notes),
+    )
 
 
 def read_chunks(
     path: Path | str, schema: Schema, settings: TableSettings
 ) -> Iterator[pd.DataFrame]:
-    yield _read(path)
+    """The used columns of a file's rows, in order and in bounded memory, for `schema.encode`.
+
+    Numbers and dates come typed, so that a bad cell is refused here, where its line is known.
+    """
+    with _reading(path, settings, schema.names) as source:
+        spelling = None
+        for frame in source.chunks():
+            if not source.has_header:
+                frame = _named_by_position(frame, schema)
+            spelling = spelling or respelled(schema, frame, _hints(source))
+            typed = {}
+            for column, at in zip(spelling.used, schema.positions(frame.columns), strict=True):
+                cells = frame.iloc[:, at].array
+                if column.kind != "categorical":
+                    cells = column.encode(frame.iloc[:, at])
+                if column.kind == "datetime":
+                    cells = (cells * 1e6).round().astype("datetime64[us]")
+                typed[column.name] = cells
+            yield pd.DataFrame(typed)
+
+
+@contextmanager
+def _reading(path: Path | str, settings: TableSettings, known: Collection[str]) -> Iterator[Source]:
+    """Whatever goes wrong inside is told with the file's name, and its line where that is known."""
+    source = Source(Path(path).expanduser(), settings, known)
+    try:
+        if not source.path.is_file():
+            problem = "This is not a file" if source.path.exists() else "There is no such file"
+            raise UserError(f"{problem}. Check the path.")
+        yield source
+    except UserError as error:
+        row = error.row if isinstance(error, CellError) else None
+        place = "" if row is None else f", {source.place} {row}"
+        raise UserError(f"{path}{place}: {error}") from None
+    except UnicodeError as error:
+        raise UserError(f"{path}: {error}. Name the right encoding in table.encoding.") from None
+    except _UNREADABLE as error:
+        cause = " ".join(str(error).split()).rstrip(".")
+        raise UserError(f"{path} cannot be read: {cause}. Check it, or save it again.") from None
+
+
+def _hints(source: Source) -> Hints:
+    return Hints(
+        decimal=source.settings.decimal,
+        date_order=source.settings.date_order,
+        separator=source.separator,
+        has_header=source.has_header,
+    )
+
+
+def _column(frame: pd.DataFrame, name: str) -> str:
+    (found,) = find_names([name], frame.columns)
+    if len(found) != 1:
+        raise UserError(f"There is no column {name!r}. {suggest(name, frame.columns)}")
+    return frame.columns[found[0]]
+
+
+def _last_column(frame: pd.DataFrame, left_out: Collection[str]) -> str:
+    """The last that has a role to spare, and is not the trace of a separator at each line's end."""
+    for name in reversed(frame.columns):
+        trace = name.startswith("Unnamed: ") and not any(map(text_of, frame[name]))
+        if name not in left_out and not trace:
+            return name
+    raise UserError("No column is left for the label: leave fewer out.")
+
+
+def _named_by_position(frame: pd.DataFrame, schema: Schema) -> pd.DataFrame:
+    """A model from a file without a header takes such a file with its label or without."""
+    names = [column.name for column in schema.columns]
+    if schema.named:
+        raise UserError(
+            f"No header was found. Add one that names the model's columns, such as "
+            f"{schema.names[0]!r}, or give its line in table.header."
+        )
+    if frame.shape[1] not in (len(names), len(names) + 1):
+        raise UserError(f"The rows have {frame.shape[1]} cells: give {len(names)}, or a header.")
+    return frame.set_axis(names, axis=1) if frame.shape[1] == len(names) else frame

@@ -1,7 +1,15 @@
-"""What was decided about each column at fit, and the encoding of raw rows that follows from it."""
+"""What was decided about each column at fit, and the encoding of raw rows that follows from it.
 
+`Column.encode_cell` defines the encoding. Whole columns take short cuts to the same numbers.
+"""
+
+import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from decimal import Decimal
+from functools import cached_property, lru_cache
+from itertools import repeat
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -9,8 +17,17 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from knntune.errors import UserError
+from knntune.tables.categories import TRUTHS, Categories
+from knntune.tables.cells import NESTED, NO_VALUE, CellError, distinct, find_names, quoted, text_of
+from knntune.tables.dates import DATE_ORDERS, parse_date, plain_dates
+from knntune.tables.numbers import parse_number, plain_numbers
+from knntune.tables.threads import map_over
 
 Kind = Literal["numeric", "categorical", "datetime", "dropped"]
+
+# Up to this many rows, a loop over the cells costs less than pandas' overhead for each column.
+FEW_ROWS = 32
+BLOCK_ROWS = 8_192
 
 
 @dataclass(frozen=True)
@@ -19,20 +36,78 @@ class Column:
     kind: Kind
     note: str = ""
     categories: tuple[str, ...] = ()
+    decimal: str = "."
+    unit: str = ""
+    date_order: str | None = None
+    blanks: tuple[str, ...] = ()  # texts that count as blank here, beside the usual ones
+
+    def encode_cell(self, cell: Any, row: Any = None) -> float:
+        """A number, seconds or a category's code; NaN for a blank or an unseen category."""
+        if isinstance(cell, NESTED):
+            raise CellError(f"Column {self.name!r} has a nested value: give one per cell.", row)
+        if self.kind == "categorical":
+            code = self._categories.code(text_of(cell))
+            return math.nan if code is None else code
+        try:
+            value = self._parse(cell)
+            if not math.isinf(value):
+                return value
+        except (ValueError, OverflowError):
+            pass
+        text = text_of(cell)
+        if text.casefold() in NO_VALUE or text in self._blanks:
+            return math.nan
+        raise CellError(
+            f"Column {self.name!r} has {quoted(cell)}, which is not {self._expected}. "
+            "Correct it or leave it blank.",
+            row,
+        )
 
     def encode(self, cells: pd.Series) -> NDArray[np.float64]:
-        if self.kind == "categorical":
-            codes = pd.Index(self.categories).get_indexer(cells.astype(str).fillna(""))
-            return np.where(codes < 0, np.nan, codes)
+        values = None
+        if self.kind == "numeric":
+            values = plain_numbers(cells.infer_objects(), self.decimal)
+        elif self.kind == "datetime":
+            values = plain_dates(cells.infer_objects())
+        if values is not None:
+            return values
+        codes, uniques = distinct(cells)
         try:
-            return cells.to_numpy(np.float64, na_value=np.nan)
-        except ValueError:
-            raise UserError(f"Column {self.name!r} must hold numbers or blanks.") from None
+            return np.fromiter(map(self.encode_cell, uniques, range(len(uniques))), float)[codes]
+        except CellError as error:
+            error.row = cells.index[np.argmax(codes == error.row)]
+            raise
+
+    def _parse(self, cell: Any) -> float:
+        if self.kind == "datetime":
+            return parse_date(text_of(cell), self.date_order)
+        if isinstance(cell, float | int | Real | Decimal):
+            return float(cell)
+        text = text_of(cell)
+        return parse_number(TRUTHS.get(text.lower(), text), self.decimal, self.unit)
+
+    @property
+    def _expected(self) -> str:
+        if self.kind == "numeric":
+            return f"a finite number, such as 1234{self.decimal}5"
+        order = f" or one with the {DATE_ORDERS[self.date_order]}" if self.date_order else ""
+        return f"a date like 2024-01-31{order}"
+
+    @cached_property
+    def _categories(self) -> Categories:
+        return Categories(self.categories)
+
+    @cached_property
+    def _blanks(self) -> frozenset[str]:
+        return frozenset(self.blanks)
 
 
 @dataclass(frozen=True)
 class Schema:
+    """Every column but the label, in the table's order."""
+
     columns: tuple[Column, ...]
+    named: bool = True  # false if the table had no header, and the names x0, x1... are ours
 
     @cached_property
     def used(self) -> list[Column]:
@@ -47,21 +122,93 @@ class Schema:
         return np.array([len(column.categories) for column in self.used], np.int64)
 
     def encode(self, rows: pd.DataFrame | ArrayLike) -> NDArray[np.float64]:
-        if not isinstance(rows, pd.DataFrame):
-            rows = pd.DataFrame(rows, columns=[column.name for column in self.columns])
-        rows = rows.rename(columns=str)
-        values = np.empty((len(rows), len(self.used)))
-        for position, column in enumerate(self.used):
-            if column.name not in rows:
-                raise UserError(f"Column {column.name!r} is missing: the model needs it.")
-            values[:, position] = column.encode(rows[column.name])
+        """One row of numbers for each raw row, and one number for each used column.
+
+        A frame's columns are found by name. An array has all of `columns`, in their order.
+        """
+        if isinstance(rows, pd.DataFrame):
+            positions = self.positions(rows.columns)
+        else:
+            rows = as_frame(rows)
+            positions = self._in_order(rows.shape[1])
+        if len(rows) > FEW_ROWS:
+            pairs = zip(self.used, positions, strict=True)
+            return side_by_side([column.encode(rows.iloc[:, at]) for column, at in pairs])
+        values = np.empty((len(rows), len(positions)))
+        table = rows.to_numpy(object)[:, positions].tolist()
+        for number, (row, cells) in enumerate(zip(rows.index, table, strict=True)):
+            values[number] = list(map(Column.encode_cell, self.used, cells, repeat(row)))
         return values
 
+    def positions(self, header: pd.Index) -> list[int]:
+        """Where each used column stands in a frame with this header."""
+        names = tuple(map(str, header.tolist()))
+        nameless = not self.named or header.dtype.kind == "i"
+        if nameless and set(names).isdisjoint(self.names):
+            return self._in_order(len(names))
+        return _locate(tuple(self.names), names)
+
+    def _in_order(self, width: int) -> list[int]:
+        if width != len(self.columns):
+            raise UserError(
+                f"The rows have {width} columns, and the model was fitted on {len(self.columns)}. "
+                f"Give the same columns, or name them: {self.names[0]!r} and so on."
+            )
+        return [at for at, column in enumerate(self.columns) if column.kind != "dropped"]
+
+    def example(self) -> pd.DataFrame:
+        """One made-up raw row of the used columns."""
+        made_up = {"numeric": 0.0, "datetime": "2024-01-31"}
+        return pd.DataFrame([{c.name: (made_up.get(c.kind), *c.categories)[-1] for c in self.used}])
+
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return {"columns": [asdict(column) for column in self.columns], "named": self.named}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Schema":
-        return cls(
-            tuple(Column(**c | {"categories": tuple(c["categories"])}) for c in saved["columns"])
+        columns = (
+            Column(**fields | {key: tuple(fields[key]) for key in ("categories", "blanks")})
+            for fields in saved["columns"]
         )
+        return cls(tuple(columns), saved["named"])
+
+
+@lru_cache(maxsize=16)  # a server sees the same header again and again
+def _locate(wanted: tuple[str, ...], names: tuple[str, ...]) -> list[int]:
+    """The position of each wanted name."""
+    found = find_names(wanted, names)
+    for name, positions in zip(wanted, found, strict=True):
+        if len(positions) > 1:
+            raise UserError(f"Column {name!r} appears more than once: rename or remove the others.")
+    missing = [repr(name) for name, positions in zip(wanted, found, strict=True) if not positions]
+    if missing:
+        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+        raise UserError(
+            f"Missing column {', '.join(missing[:5])}{more}, which the model uses. "
+            "Add it, with blanks if its values are not known."
+        )
+    return [positions[0] for positions in found]
+
+
+def as_frame(rows: ArrayLike) -> pd.DataFrame:
+    """An array or nested lists as a frame with numbered columns; each cell keeps its type."""
+    array = np.asarray(rows)
+    if array.dtype.kind == "c":
+        raise UserError("Complex data not supported: give real and imaginary parts as columns.")
+    if array.dtype.kind not in "biufM":
+        array = np.asarray(rows, object)
+    if array.ndim != 2:
+        raise UserError(f"Expected a dense 2D table, not shape {array.shape}. Reshape your data.")
+    return pd.DataFrame(array, copy=False)
+
+
+def side_by_side(columns: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
+    """The columns as one C-ordered matrix, filled in blocks of rows that stay in cache."""
+    values = np.empty((len(columns[0]), len(columns)))
+
+    def fill(start: int) -> None:
+        block = slice(start, start + BLOCK_ROWS)
+        values[block] = np.array([column[block] for column in columns]).T
+
+    map_over(len(values), fill, range(0, len(values), BLOCK_ROWS))
+    return values

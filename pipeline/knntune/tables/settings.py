@@ -2,20 +2,24 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class TableSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
-    target: str | None = None
-    drop: tuple[str, ...] = ()
-    group: str | None = None
-    time: str | None = None
-    kinds: dict[str, Literal["numeric", "categorical", "datetime"]] = {}
-    encoding: str | None = None
-    separator: str | None = None
-    header: int | None = None
-    sheet: str | None = None
-    decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    target: str | None = Field(None, description="The label's column; the last one if unset.")
+    drop: tuple[str, ...] = Field((), description="Columns to leave out.")
+    group: str | None = Field(None, description="Rows that share this value stay together.")
+    time: str | None = Field(None, description="Earlier rows train, and later rows test.")
+    kinds: dict[str, Literal["numeric", "categorical", "datetime"]] = Field(
+        {}, description="How to read these columns, which are then never left out."
+    )
+    encoding: str | None = Field(None, description="The text's encoding, such as cp850.")
+    separator: str | None = Field(
+        None, min_length=1, max_length=1, description="Between cells; ' ' is any run of spaces."
+    )
+    header: int | None = Field(None, ge=0, description="The line of the names, from 1; 0 if none.")
+    sheet: str | None = Field(None, description="The name of a workbook's sheet.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    date_order: Literal["dmy", "mdy"] | None = Field(None, description="Day or month first.")

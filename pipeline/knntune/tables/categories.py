@@ -1,0 +1,90 @@
+"""Which spellings are one category, at fit, and which category a cell is, ever after."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knntune.tables.cells import MISSING, Distinct, as_texts, folded, quoted
+
+TRUTHS = {"true": "1", "false": "0"}
+_YES_NO = (
+    dict.fromkeys(["1", "y", "t", "yes", "ja", "wahr", "oui", "vrai", "si", "sí", "sim"], "1")
+    | dict.fromkeys(["0", "n", "f", "no", "nein", "falsch", "non", "faux", "não"], "0")
+    | {"verdadero": "1", "falso": "0"}
+)
+_NUMBER = re.compile(r"([-+]?)0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?")
+
+
+class Categories:
+    """Finds a text's code: as it is spelt if that is a category, or else by its loose spelling.
+
+    The second look is what lets a value that pandas or JSON has typed, such as 1234 for 01234 or
+    a blank for NA, find the category that the file's text had.
+    """
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._yes_no = is_yes_no(texts)
+        self._exact = {text: code for code, text in enumerate(texts)}
+        self._loose = {_loose(text, self._yes_no): self._exact[text] for text in reversed(texts)}
+
+    def code(self, text: str) -> int | None:
+        code = self._exact.get(text)
+        return self._loose.get(_loose(text, self._yes_no)) if code is None else code
+
+
+def is_yes_no(texts: Collection[str]) -> bool:
+    words = {_loose(text) for text in texts} - {""}
+    letters = words & set("yntf")  # y beside t, or n beside f, are codes of something else
+    paired = letters <= set("yn") or letters <= set("tf")
+    return paired and {_YES_NO.get(word) for word in words} == {"0", "1"}
+
+
+def fit_categories(
+    found: Distinct, as_written: bool
+) -> tuple[tuple[str, ...], NDArray[np.intp], str]:
+    """A column's categories, each cell's code, and words on the spellings merged, if any were."""
+    positions, texts = as_texts(found)
+    counts = dict(zip(texts, np.bincount(positions).tolist(), strict=True))
+    categories = tuple(texts) if as_written else _choose_spellings(counts)
+    codes = np.array(list(map(Categories(categories).code, texts)), np.intp)
+    merges = [
+        f"{quoted(text)} is read as {quoted(categories[code]) if categories[code] else 'blank'}"
+        for text, code in zip(texts, codes, strict=True)
+        if text != categories[code]
+    ]
+    more = f" and {len(merges) - 3:,} more like these" if len(merges) > 3 else ""
+    return categories, codes[positions], ", ".join(merges[:3]) + more
+
+
+def _choose_spellings(counts: Mapping[str, int]) -> tuple[str, ...]:
+    """The categories among these texts, sorted, each in its most frequent spelling.
+
+    `Male`, `male` and `male.` are one. Short codes (`a`, `A`), numbers (`01`, `1`) and words for
+    nothing (`NA`, `None`) may differ on purpose, and stay apart.
+    """
+    yes_no = is_yes_no(counts)
+    alike = defaultdict(list)
+    for text in sorted(counts):
+        alike[_loose(text, yes_no)].append(text)
+    chosen = []
+    for key, texts in sorted(alike.items()):
+        is_word = (len(key) > 2 or key == "no") and not _NUMBER.fullmatch(key)
+        if key and (yes_no or is_word):
+            chosen.append(max(texts, key=counts.__getitem__))
+        else:
+            chosen.extend(sorted({"" if text == "?" else text for text in texts}))
+    return tuple(chosen)
+
+
+def _loose(text: str, yes_no: bool = False) -> str:
+    text = folded(text)
+    if text in MISSING or text == "none":
+        return ""
+    if number := _NUMBER.fullmatch(text):
+        return "".join(number.groups("")).removeprefix("+")
+    text = text.removesuffix(".") or text
+    text = TRUTHS.get(text, text)
+    return _YES_NO.get(text, text) if yes_no else text

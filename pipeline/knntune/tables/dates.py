@@ -1,0 +1,76 @@
+"""Dates and times in their usual spellings, as seconds since 1970. No time zone means UTC."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+from dateutil import parser
+from numpy.typing import NDArray
+
+from knntune.tables.cells import cast
+
+DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_CLOCK = r"(?:,?[ T](\d\d?:.*|\d\d))?"
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?))?" + _CLOCK)
+# The look-ahead keeps version numbers, such as 3.9.12, from passing as dates.
+_YEAR_LAST = re.compile(
+    r"(?!\d\.\d\d?\.\d\d$|\d\d\.\d\.\d\d$)(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)" + _CLOCK
+)
+_MONTH_NAME = re.compile(r"jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
+_HAS_YEAR = re.compile(r"\d{4}|\d\d?\D+\d\d(?![\d:])")
+_LONGEST = 64  # characters: anything longer is prose, and slow to refuse
+_FIRST_SHORT_YEAR = 1969  # as in POSIX, 69 is 1969 and 68 is 2068
+
+
+def parse_date(text: str, order: str | None) -> float:
+    """Raises ValueError if the text is no date, or needs an order and has none."""
+    if match := _YEAR_FIRST.fullmatch(text):
+        year, month, day, clock = match.groups()
+    elif (match := _YEAR_LAST.fullmatch(text)) and order:
+        day, month, year, clock = match.groups()
+        if order == "mdy":
+            day, month = month, day
+        if len(year) == 2:
+            year = str(_FIRST_SHORT_YEAR + (int(year) - _FIRST_SHORT_YEAR) % 100)
+    elif len(text) <= _LONGEST and _MONTH_NAME.search(text) and _HAS_YEAR.search(text):
+        return _seconds(_parse_freely(text))
+    else:
+        raise ValueError(text)
+    iso = f"{year}-{month:0>2}-{day or 1:0>2}"
+    moment = datetime.fromisoformat(iso)
+    if clock:
+        try:
+            moment = datetime.fromisoformat(f"{iso} {clock}")
+        except ValueError:
+            moment = _parse_freely(f"{iso} {clock}")
+    return _seconds(moment)
+
+
+def needs_order(text: str) -> bool:
+    return _YEAR_LAST.fullmatch(text) is not None
+
+
+def plain_dates(cells: pd.Series) -> NDArray[np.float64] | None:
+    """The whole column at once, if it needs no look at single cells."""
+    if cells.dtype.kind != "M":
+        cells = cast(cells, "timestamp[us][pyarrow]")
+        if cells is None:
+            return None
+    moments = cells.to_numpy("datetime64[us]", na_value=np.datetime64("NaT"))
+    return np.where(np.isnat(moments), np.nan, moments.view(np.int64) / 1e6)
+
+
+def _parse_freely(text: str) -> datetime:
+    # Left to itself, dateutil fills gaps from today's date and this machine's time zone.
+    try:
+        return parser.parse(text, default=_EPOCH, tzinfos=lambda _, offset: offset or 0)
+    except OverflowError:
+        raise ValueError(text) from None
+
+
+def _seconds(moment: datetime) -> float:
+    elapsed = moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH
+    return elapsed // timedelta(microseconds=1) / 1e6

@@ -1,0 +1,116 @@
+"""Columns that would mislead a distance: they say which row it is, or repeat the answer."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knntune.tables.cells import Distinct, text_of
+from knntune.tables.limits import MAX_CLASSES
+from knntune.tables.schema import Column
+
+# With fewer rows, a real column takes the shape of a row number or of the label by chance.
+MIN_ROWS = 20
+# A column is cleared on this many rows where it can be, which spares sorting all of them.
+FIRST_ROWS = 1_000
+# Ages and percentages can run through their range without a repeat; larger measures do not.
+LARGEST_SCALE = 100
+# An ID or a sentence that is shared by more rows than this, on average, is a real category.
+ROWS_PER_CATEGORY = 10
+PROSE_WORDS = 6
+# Shares that leave room for removed and repeated rows in a column that counts the rows.
+DENSE, DISTINCT, RISING = 0.8, 0.9, 0.8
+SMALLEST_SERIAL = 10_000
+
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+")
+_ID_WORDS = {"id", "identifier", "uuid", "guid", "rowid", "userid", "customerid", "patientid"}
+_SERIAL_WORDS = {"no", "nr", "num", "number", "code", "key", "idx", "row", "rownames", "unnamed"}
+
+
+def numbers_rows(name: str, values: NDArray[np.float64], maybe_id: bool) -> str | None:
+    """Why numbers only count the rows, if they do. `maybe_id`: they come first, with no name."""
+    first = values[:FIRST_ROWS]
+    first = first[~np.isnan(first)]
+    if (
+        len(first) < MIN_ROWS
+        or not is_whole(first)
+        or len(np.unique(first)) < DISTINCT * len(first)
+    ):
+        return None
+    values = values[~np.isnan(values)]
+    low, high = values.min(), values.max()
+    dense = DENSE * (high - low) < len(values) <= high - low + 1
+    counting = dense and (low in (0, 1) or high > LARGEST_SCALE)
+    if counting and is_whole(values) and np.bincount((values - low).astype(np.intp)).max() == 1:
+        return "a row number"
+    words = _words(name)
+    if not name.strip() or words == ["index"] or _SERIAL_WORDS.intersection(words[-1:]):
+        return "an identifier"
+    if maybe_id and low >= SMALLEST_SERIAL and np.mean(np.diff(values) > 0) > RISING:
+        return "an identifier: long numbers that rise"
+    return None
+
+
+def has_no_order(name: str, values: NDArray[np.float64]) -> bool:
+    """Whether numbers stand for things, or are one tick mark among blanks."""
+    if _named_as_id(name) and is_whole(values):
+        return True
+    return not _varies(values) and bool(np.isnan(values).any())
+
+
+def names_rows(name: str, found: Distinct) -> str | None:
+    """Why a column's values are too many to be categories, if they are."""
+    positions, values = found
+    counts = np.bincount(positions)
+    counts[[at for at in np.flatnonzero(counts > 1) if not text_of(values[at])]] = 0
+    rows, kinds = counts.sum(), np.count_nonzero(counts)
+    if kinds < MIN_ROWS / 2:
+        return None
+    if _named_as_id(name) and kinds >= rows / ROWS_PER_CATEGORY:
+        return "an identifier" + ("" if kinds == rows else "; it repeats, so consider --group")
+    if np.count_nonzero(counts == 1) > rows / 2:
+        return "an identifier or free text: most values occur once"
+    words = np.mean([len(text_of(value).split()) for value in values[:FIRST_ROWS]])
+    return "free text" if words >= PROSE_WORDS and kinds >= rows / ROWS_PER_CATEGORY else None
+
+
+def tells_nothing(
+    column: Column, values: NDArray[np.float64], labels: NDArray[np.int32]
+) -> str | None:
+    """Why a column cannot help with a new row, if it cannot."""
+    if not _varies(values):
+        return "empty" if column.categories == ("",) or np.isnan(values[0]) else "constant"
+    if column.categories[:1] == ("",):
+        values = np.where(values == 0, np.nan, values)
+    return "a copy of the label" if _copies(values, labels) else None
+
+
+def _varies(values: NDArray[np.float64]) -> bool:
+    parts = (values[:FIRST_ROWS], values)
+    return any(np.fmin.reduce(part) < np.fmax.reduce(part) for part in parts)
+
+
+def is_whole(values: NDArray[np.float64]) -> bool:
+    return not (np.abs(values - np.rint(values)) > 0).any()
+
+
+def _named_as_id(name: str) -> bool:
+    words = _words(name)
+    return bool(_ID_WORDS & {*words[:1], *words[-1:]})
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORDS.findall(name)]
+
+
+def _copies(values: NDArray[np.float64], labels: NDArray[np.int32]) -> bool:
+    """One value for each class and one class for each value. A real predictor has more values."""
+    for rows in (slice(FIRST_ROWS), slice(None)):
+        filled = ~np.isnan(values[rows])
+        cells, classes = values[rows][filled], labels[rows][filled]
+        by_class = np.full(MAX_CLASSES, np.nan)
+        by_class[classes] = cells
+        if (by_class[classes] != cells).any():
+            return False
+    seen = by_class[~np.isnan(by_class)]
+    return len(cells) >= MIN_ROWS and len(np.unique(seen)) == len(seen) > 1

@@ -1,0 +1,241 @@
+"""Deciding what each column holds, and how it is written."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from knntune.errors import UserError
+from knntune.tables.categories import TRUTHS
+from knntune.tables.cells import (
+    NESTED,
+    NO_VALUE,
+    CellError,
+    distinct,
+    parses,
+    proven_style,
+    quoted,
+    text_of,
+)
+from knntune.tables.dates import DATE_ORDERS, needs_order, parse_date
+from knntune.tables.numbers import AMBIGUOUS, DECIMAL_MARKS, parse_number, unit_of
+from knntune.tables.schema import Column, Kind, Schema
+from knntune.tables.threads import map_over
+
+# A first guess reads this many cells. Every cell is then held to it, and a miss reads them all.
+SAMPLE_CELLS = 100
+# No cell fails for a leading zero, so the search for one looks further.
+CODE_CELLS = 5_000
+# With no more distinct numbers than this, a few words among them make a scale: 1, 2, 3, "more".
+FEW_VALUES = 10
+# Up to this share of a column's distinct values, text among numbers is a slip and not a code.
+STRAY_SHARE = 0.1
+
+_SHORTEST_CODE = 5  # digits: 09 and 0930 are a month and a time, 01234 is a postcode
+_LONGEST_NUMBER = 15  # digits: float64 would merge longer ones
+
+
+# A column, with its values if it has an order. Categories are counted later, if they are used.
+Reading = tuple[Column, NDArray[np.float64] | None]
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What is known of a table beside its cells."""
+
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    left_out: Mapping[str, str] = field(default_factory=dict)  # each name, with the reason
+    decimal: str | None = None
+    date_order: str | None = None
+    separator: str = ","
+    has_header: bool = True
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Some distinct cells of a column, without the blanks, and the spelling that they prove."""
+
+    cells: list[object]
+
+    @classmethod
+    def of(cls, cells: pd.Series, size: int = SAMPLE_CELLS) -> "Evidence":
+        if cells.dtype.kind in "biufM":
+            return cls([])
+        _, values = distinct(_spread(cells, size))
+        tidy = {(text := text_of(v)): text if isinstance(v, str) else v for v in values}
+        return cls([cell for text, cell in tidy.items() if text.casefold() not in NO_VALUE])
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [cell for cell in self.cells if isinstance(cell, str)]
+
+    @cached_property
+    def unit(self) -> str:
+        unit = unit_of(self.texts)
+        # A handful of values such as 3G and 4G are names.
+        return "" if unit.isalpha() and len(self.texts) <= FEW_VALUES else unit
+
+    @cached_property
+    def decimal(self) -> str | None:
+        texts = [text for text in self.texts if "." in text or "," in text]
+        mostly_numbers = sum(not text[0].isalpha() for text in self.texts) > len(self.texts) / 2
+        parse = partial(parse_number, unit=self.unit)
+        return proven_style(texts, parse, DECIMAL_MARKS) if mostly_numbers else None
+
+    @cached_property
+    def date_order(self) -> str | None:
+        return proven_style(list(filter(needs_order, self.texts)), parse_date, DATE_ORDERS)
+
+
+def infer_columns(frame: pd.DataFrame, hints: Hints) -> list[Reading]:
+    """Each column's kind and spelling. One that proves no spelling follows the others."""
+    columns = [cells for _, cells in frame.items()]
+    samples = list(map(Evidence.of, columns))
+    decimal = _agreed({sample.decimal for sample in samples})
+    order = _agreed({sample.date_order for sample in samples})
+
+    def read(cells: pd.Series, sample: Evidence) -> Reading:
+        try:
+            return _read(cells, sample, hints, decimal, order)
+        except UserError:
+            return _read(cells, Evidence.of(cells, len(cells)), hints, decimal, order)
+
+    return map_over(len(frame), read, columns, samples)
+
+
+def respelled(schema: Schema, frame: pd.DataFrame, hints: Hints) -> Schema:
+    """The schema for a new file, which differs only if settings or cells prove another spelling.
+
+    A file with 12,5 in it has decimal commas whatever the training file had, and its 3.515 must
+    not be read by the old rule.
+    """
+    decimal, order = hints.decimal, hints.date_order
+    for column, at in zip(schema.used, schema.positions(frame.columns), strict=True):
+        evidence = Evidence.of(frame.iloc[:, at])
+        if column.kind == "numeric" and evidence.decimal != column.decimal:
+            decimal = decimal or evidence.decimal
+        if column.kind == "datetime" and evidence.date_order != column.date_order:
+            order = order or evidence.date_order
+    columns = (
+        replace(column, decimal=decimal or column.decimal, date_order=order or column.date_order)
+        for column in schema.columns
+    )
+    return replace(schema, columns=tuple(columns))
+
+
+def _spread(cells: pd.Series, size: int) -> pd.Series:
+    """At least `size` cells, if there are so many, from top to bottom."""
+    return cells.iloc[np.arange(0, len(cells), max(1, len(cells) // size))]
+
+
+def _agreed(styles: set[str | None]) -> str | None:
+    styles = styles - {None}
+    return styles.pop() if len(styles) == 1 else None
+
+
+def _read(
+    cells: pd.Series, evidence: Evidence, hints: Hints, decimal: str | None, order: str | None
+) -> Reading:
+    name = cells.name
+    if any(isinstance(cell, NESTED) for cell in evidence.cells):
+        return Column(name, "dropped", "lists or objects, not single values"), None
+    decimal = hints.decimal or evidence.decimal or decimal
+    order = hints.date_order or evidence.date_order or order
+    number = Column(name, "numeric", decimal=decimal or ".", unit=evidence.unit)
+    date = Column(name, "datetime", date_order=order or "dmy")
+    declared = hints.kinds.get(name)
+    kind = declared or _kind(cells, evidence, number, date)
+    if kind == "categorical":
+        return Column(name, kind), None
+    column = number if kind == "numeric" else date
+    if kind == "numeric" and decimal is None:
+        _refuse_unsettled_numbers(name, cells, evidence, hints.separator)
+    if kind == "datetime" and order is None:
+        column = replace(date, date_order=_unproven_order(name, cells, evidence))
+    if declared:
+        strays = (c for c in distinct(cells)[1] if not parses(column.encode_cell, c))
+        column = replace(column, blanks=tuple(sorted(set(map(text_of, strays)))))
+    try:
+        values = column.encode(cells)
+    except CellError as error:
+        remedy = f"Or set table.kinds to {{{name!r}: {kind}}} for such cells to count as blank."
+        raise CellError(f"{error} {remedy}", error.row) from None
+    if not declared and kind == "numeric" and _is_code(cells, evidence):
+        return Column(name, "categorical"), None
+    return replace(column, note=_spelling_note(column, values)), values
+
+
+def _kind(cells: pd.Series, evidence: Evidence, number: Column, date: Column) -> Kind:
+    if cells.dtype.kind in "iufM":
+        return "datetime" if cells.dtype.kind == "M" else "numeric"
+    if cells.dtype.kind == "b" or isinstance(cells.dtype, pd.CategoricalDtype):
+        return "categorical"
+    if any(text_of(cell).lower() in TRUTHS for cell in evidence.cells):
+        return "categorical"
+    for column in (number, date):
+        read = sum(parses(column.encode_cell, cell) for cell in evidence.cells)
+        strays = len(evidence.cells) - read
+        if not strays or (read > FEW_VALUES and strays <= max(2, STRAY_SHARE * read)):
+            return column.kind
+    return "categorical"
+
+
+def _is_code(cells: pd.Series, evidence: Evidence) -> bool:
+    """Whether digits name things: then 01234 is not 1234, and neither is near 1235."""
+    digits = [text for text in evidence.texts if text.isdecimal()]
+    if not digits or len(digits) < len(evidence.texts):
+        return False
+    if max(map(len, digits)) > _LONGEST_NUMBER:
+        return True
+    texts = {text_of(cell) for cell in distinct(_spread(cells, CODE_CELLS))[1]}
+    padded = {text for text in texts if text.startswith("0") and text.strip("0")}
+    bare = set(filter(str.isdecimal, texts)) - padded
+    twins = {text.lstrip("0") for text in padded} & bare
+    widths = set(map(len, padded)) & {len(text) for text in bare if text.strip("0")}
+    return bool(twins) or max(widths, default=0) >= _SHORTEST_CODE
+
+
+def _refuse_unsettled_numbers(
+    name: str, cells: pd.Series, evidence: Evidence, separator: str
+) -> None:
+    """Without proof the mark is a point, but for files of the kind that decimal commas come in."""
+    doubtful = next(filter(AMBIGUOUS.fullmatch, evidence.texts), None)
+    hundreds = any(len(text) == 3 and text.isdigit() for text in evidence.texts)
+    if doubtful and separator != "," and ("," in doubtful or (hundreds and separator == ";")):
+        raise CellError(
+            f"Column {name!r} has {doubtful!r}, and nothing shows whether that has decimals or "
+            "thousands. Set table.decimal to '.' or ','.",
+            _first_row(cells, doubtful),
+        )
+
+
+def _unproven_order(name: str, cells: pd.Series, evidence: Evidence) -> str | None:
+    doubtful = next(filter(needs_order, evidence.texts), None)
+    if doubtful is None:
+        return None
+    if "." in doubtful[:3]:  # points are written only where the day comes first
+        return "dmy"
+    raise CellError(
+        f"Column {name!r} has {doubtful!r}, and nothing shows whether the day or the month comes "
+        "first. Set table.date_order to dmy or mdy, or write dates like 2024-01-31.",
+        _first_row(cells, doubtful),
+    )
+
+
+def _first_row(cells: pd.Series, text: str) -> object:
+    return next(row for row, cell in cells.items() if text_of(cell) == text)
+
+
+def _spelling_note(column: Column, values: NDArray[np.float64]) -> str:
+    blanks = np.count_nonzero(np.isnan(values))
+    parts = [
+        column.decimal == "," and "decimal comma",
+        column.unit and f"in {quoted(column.unit)}",
+        column.date_order and DATE_ORDERS[column.date_order],
+        blanks and f"{blanks:,} blank",
+        column.blanks and f"text such as {quoted(column.blanks[0])} counts as blank",
+    ]
+    return "; ".join(str(part) for part in parts if part)

@@ -1,0 +1,120 @@
+"""The label column: which rows have one, and what the classes are."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from knntune.errors import UserError
+from knntune.tables.categories import TRUTHS, Categories, fit_categories, is_yes_no
+from knntune.tables.cells import MISSING, as_texts, distinct, quoted, text_of
+from knntune.tables.exclusions import is_whole
+from knntune.tables.limits import MAX_CLASSES
+
+# More values than this, if they are fractions, are a measure; half-star ratings have ten.
+MAX_FRACTIONS = 10
+# Many classes with fewer rows each than this are a measure or an identifier.
+MANY_CLASSES, MIN_ROWS_EACH = 20, 3
+# No merging of spellings brings this many within the limit, so none is tried.
+MAX_SPELLINGS = 10 * MAX_CLASSES
+
+_NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]?\d\d?)?")
+
+Labels = tuple[NDArray[np.int32], NDArray[Any]]  # codes, -1 for no label; and the classes
+
+
+def given_labels(y: Any) -> Labels:
+    """Labels from Python, which are taken as they are."""
+    labels = np.asarray(y)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim != 1:
+        raise UserError(f"y should be a 1d array with one label a row, not shape {labels.shape}.")
+    known = ~pd.isna(labels)
+    present = labels[known]
+    if hasattr(y, "dropna") and not known.all():
+        present = np.asarray(y.dropna()).ravel()  # blanks turn pandas' integers into floats
+    elif present.dtype == object and pd.api.types.infer_dtype(present) != "string":
+        present = pd.Series(present).infer_objects().to_numpy()
+    if present.dtype == object and pd.api.types.infer_dtype(present).startswith("mixed"):
+        raise UserError("Unknown label type: the labels mix text and other values. Use one type.")
+    codes = np.full(len(labels), -1, np.int32)
+    codes[known], classes = pd.factorize(present, sort=True)
+    return codes, classes.astype(present.dtype)
+
+
+def written_labels(cells: pd.Series, as_written: bool = False) -> tuple[Labels, str]:
+    """Labels from a file, as numbers or booleans if all are such, and a note if any were merged."""
+    found = distinct(cells)
+    if len(found[1]) > MAX_SPELLINGS:
+        raise _too_many(cells.name, len(found[1]))
+    texts, positions, merged = fit_categories(found, as_written)
+    blanks = {""} if as_written else _blanks(texts)
+    known = np.array([text not in blanks for text in texts])
+    present = [text for text in texts if text not in blanks]
+    codes = np.full(len(texts), -1, np.int32)
+    typed = np.array(present, object) if as_written else _typed(present)
+    classes, codes[known] = np.unique(typed, return_inverse=True)
+    return (codes[positions], classes), merged
+
+
+def labels_like(cells: pd.Series, classes: NDArray[Any]) -> Labels:
+    """A second file's labels, by the classes of the first. New classes come after those."""
+    positions, texts = as_texts(distinct(cells))
+    names = [text_of(name) for name in classes]
+    lookup, blanks = Categories(names), _blanks([*texts, *names]) - set(names)
+    new = [text for text in texts if text not in blanks and lookup.code(text) is None]
+    lookup = Categories([*names, *new])
+    codes = np.array([-1 if text in blanks else lookup.code(text) for text in texts], np.int32)
+    if new:
+        typed = _typed(new)
+        typed = typed if typed.dtype == classes.dtype else np.array(new, object)
+        classes = np.concatenate([classes, typed])
+    return codes[positions], classes
+
+
+def check_classes(classes: NDArray[Any], rows: int, target: str) -> None:
+    count = len(classes)
+    fractions = classes.dtype.kind == "f" and not (np.isfinite(classes).all() and is_whole(classes))
+    measure = fractions and (count > min(MAX_FRACTIONS, rows / 2) or np.isinf(classes).any())
+    if measure or (count > MANY_CLASSES and rows < MIN_ROWS_EACH * count):
+        what = "continuous" if classes.dtype.kind in "iuf" else "like an identifier"
+        raise UserError(
+            f"The label {target!r} is {what}: it has {count:,} values in {rows:,} rows. "
+            "Choose a target that holds classes, or cut this one into ranges."
+        )
+    if count > MAX_CLASSES:
+        raise _too_many(target, count)
+    if count < 2:
+        found = f"one class, {quoted(classes[0])}" if count else "only blanks (NaN)"
+        raise UserError(f"The label {target!r} has {found}. Choose one with two classes or more.")
+
+
+def _too_many(target: str, count: int) -> UserError:
+    return UserError(
+        f"The label {target!r} has {count:,} values, and the limit is {MAX_CLASSES:,} classes. "
+        "Merge rare classes, or if it is continuous, cut it into ranges."
+    )
+
+
+def _blanks(texts: Sequence[str]) -> set[str]:
+    """The texts that mean no label. NA is a class only among other codes, such as EU and APAC."""
+    blanks = {text for text in texts if text.casefold() in MISSING}
+    others = set(texts) - blanks
+    codes = all(text.isupper() and len(text) > 1 for text in others) and not is_yes_no(others)
+    return blanks - {"NA"} if others and codes else blanks
+
+
+def _typed(texts: Sequence[str]) -> NDArray[Any]:
+    if all(text.lower() in TRUTHS for text in texts):
+        return np.array([text.lower() == "true" for text in texts], bool)
+    if all(map(_NUMBER.fullmatch, texts)):
+        numbers = np.array([float(text.replace(",", ".")) for text in texts])
+        if is_whole(numbers):
+            return numbers.astype(np.int64)
+        if len(set(numbers)) == len(texts) or len(texts) > MAX_FRACTIONS:  # 1.1 is not code 1.10
+            return numbers
+    return np.array(texts, object)

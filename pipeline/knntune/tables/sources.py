@@ -1,0 +1,191 @@
+"""Each file format, as frames of raw cells under their column names."""
+
+import json
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import arff
+import pandas as pd
+from pyarrow import parquet
+from python_calamine import CalamineWorkbook
+
+from knntune.errors import UserError, suggest
+from knntune.tables import delimited
+from knntune.tables.cells import CellError, find_names, folded
+from knntune.tables.layout import Layout, Row, find_layout
+from knntune.tables.limits import check_size
+from knntune.tables.rows import frames
+from knntune.tables.settings import TableSettings
+from knntune.tables.text import TextFile
+
+CHUNK_CELLS = 1_000_000  # some tens of megabytes while they are Python objects
+CHUNK_RECORDS = 10_000  # where the width is not known beforehand
+_COMPRESSED = {".gz", ".bz2", ".xz", ".zip", ".zst", ".tar"}
+
+
+@dataclass
+class Source:
+    """One pass over a file. What the pass learns of the file is recorded here as it goes."""
+
+    path: Path
+    settings: TableSettings
+    known: Collection[str]  # names that the header is expected to have
+    notes: list[str] = field(default_factory=list)
+    separator: str = ","
+    has_header: bool = True
+    place: str = "line"  # what the frames' index counts
+
+    def chunks(self) -> Iterator[pd.DataFrame]:
+        """At least one frame; an empty one if the table has no rows."""
+        return self._format(self, False)
+
+    def whole(self) -> pd.DataFrame:
+        parts, rows = [], 0
+        for part in self._format(self, True):
+            rows += len(part)
+            check_size(rows, part.shape[1])
+            parts.append(part)
+        return pd.concat(parts) if len(parts) > 1 else parts[0]
+
+    @property
+    def _format(self) -> Callable[["Source", bool], Iterator[pd.DataFrame]]:
+        suffixes = [end for end in map(str.lower, self.path.suffixes) if end not in _COMPRESSED]
+        return _FORMATS.get(suffixes[-1] if suffixes else "", _delimited)
+
+    def text(self) -> TextFile:
+        file = TextFile.at(self.path, self.settings.encoding)
+        self.notes += file.notes
+        return file
+
+    def layout(self, rows: Iterator[Row]) -> Layout:
+        layout = find_layout(rows, self.known, self.settings.header)
+        check_size(0, len(layout.names))
+        self.notes += layout.notes
+        self.has_header = bool(layout.header)
+        return layout
+
+
+def _chunk_rows(width: int) -> int:
+    return max(1, CHUNK_CELLS // max(1, width))
+
+
+def _delimited(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
+    file = source.text()
+    separator = source.settings.separator or delimited.find_separator(file, source.known)
+    source.separator = separator
+    layout = source.layout(delimited.read_rows(file, separator))
+    if whole and (frame := _tidy(source, file, layout)) is not None:
+        yield frame
+    else:
+        rows = delimited.read_rows(file, separator)
+        yield from frames(rows, layout, _chunk_rows(len(layout.names)), source.notes, str)
+
+
+def _tidy(source: Source, file: TextFile, layout: Layout) -> pd.DataFrame | None:
+    numbers = set()
+    if source.settings.decimal != ",":
+        # The label and the columns that settings name keep their text.
+        named = chain([-1], *find_names(source.known, layout.names))
+        numbers = delimited.plain_columns(layout, source.separator)
+        numbers -= {layout.names[at] for at in named}
+    return delimited.read_tidy(file, source.separator, layout, numbers)
+
+
+def _workbook(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
+    source.place = "row"
+    with CalamineWorkbook.from_path(source.path) as book:
+        name = source.settings.sheet or _data_sheet(book, source.known)
+        if name not in book.sheet_names:
+            raise UserError(f"There is no sheet {name!r}. {suggest(name, book.sheet_names)}")
+        if len(book.sheet_names) > 1:
+            source.notes.append(f"Sheet {name!r} was read; table.sheet chooses another.")
+        grid = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
+    layout = source.layout(enumerate(grid, 1))
+    size = _chunk_rows(len(layout.names))
+    for frame in frames(enumerate(grid, 1), layout, size, source.notes, object):
+        yield frame.mask(frame == "").infer_objects()
+
+
+def _data_sheet(book: CalamineWorkbook, known: Collection[str]) -> str:
+    """The first sheet with the expected header, or else the first that is more than a note."""
+    wanted, sizes = set(map(folded, known)), {}
+    for name in book.sheet_names:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        top = sheet.to_python(nrows=10)
+        if len(wanted) > 1 and any(wanted <= set(map(folded, row)) for row in top):
+            return name
+        sizes[name] = sheet.height * sheet.width
+    return next(name for name, size in sizes.items() if size >= max(sizes.values()) / 10)
+
+
+def _parquet(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
+    source.place = "row"
+    with parquet.ParquetFile(source.path) as file:
+        rows, width = file.metadata.num_rows, file.metadata.num_columns
+        if whole:
+            check_size(rows, width)
+        first = 1
+        for part in [file.read()] if whole or not rows else file.iter_batches(_chunk_rows(width)):
+            frame = part.to_pandas(integer_object_nulls=True)
+            frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
+            yield frame.rename(columns=str).set_axis(pd.RangeIndex(len(frame)) + first)
+            first += len(frame)
+
+
+def _json(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
+    with source.text().lines() as stream:
+        lines = ((line, text) for line, text in enumerate(stream, 1) if text.strip())
+        first = next(lines, (1, "[]"))
+        records: Iterator[tuple[int, Any]]
+        if first[1].lstrip().startswith("["):
+            source.place = "record"
+            records = enumerate(_loads(first[0], first[1] + stream.read()), 1)
+        else:
+            records = ((line, _loads(line, text)) for line, text in chain([first], lines))
+        names: dict[str, None] = {}  # a key that is left out is a blank
+        batch = dict(islice(records, CHUNK_RECORDS))
+        while True:
+            for line, record in batch.items():
+                if not isinstance(record, dict):
+                    raise CellError("Expected a JSON object of column names and values.", line)
+                names.update(dict.fromkeys(record))
+            yield pd.DataFrame(list(batch.values()), list(batch), list(names), object)
+            if not (batch := dict(islice(records, CHUNK_RECORDS))):
+                return
+
+
+def _loads(line: int, text: str) -> Any:
+    try:
+        return json.loads(text.rstrip())
+    except json.JSONDecodeError as error:
+        message = f"This is not JSON ({error.msg}). Write one object on each line."
+        raise CellError(message, line + error.lineno - 1) from None
+
+
+def _arff(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
+    source.place = "data row"
+    with source.text().lines() as stream:
+        # The library has no date type; as text, dates are read like any other file's.
+        dates = re.compile(r"^(@attribute\s+(?:'.*?'|\".*?\"|\S+)\s+)date\b.*", re.IGNORECASE)
+        lines = (dates.sub(r"\1string", line) for line in stream)
+        table = arff.load(lines, return_type=arff.DENSE_GEN)
+        types = dict(table["attributes"])
+        kinds = {name: "category" for name, kind in types.items() if isinstance(kind, list)}
+        size, first = None if whole else _chunk_rows(len(types)), 1
+        while (batch := list(islice(table["data"], size))) or first == 1:
+            yield pd.DataFrame(batch, range(first, first + len(batch)), list(types)).astype(kinds)
+            first += len(batch) or 1
+
+
+_FORMATS = {
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], _workbook),
+    **dict.fromkeys([".parquet", ".pq"], _parquet),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], _json),
+    ".arff": _arff,
+}

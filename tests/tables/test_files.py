@@ -1,0 +1,378 @@
+"""A table, saved in the ways that people save one, reads like the clean file or is refused."""
+
+import csv
+import re
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from knntune.errors import UserError
+from knntune.tables import delimited, limits, sources
+from knntune.tables.files import load_dataset, load_like, read_chunks
+from knntune.tables.settings import TableSettings
+
+rng = np.random.default_rng(0)
+TABLE = pd.DataFrame(
+    {
+        "income": rng.uniform(500, 90_000, 40).round(2),
+        "visits": rng.integers(500, 30_000, 40),
+        "score": np.where(np.arange(40) % 9 == 3, np.nan, rng.normal(size=40).round(3)),
+        "city": rng.choice(["Zürich", "São Paulo", "Paris, TX"], 40),
+        "joined": pd.Timestamp("2021-01-01") + pd.to_timedelta(rng.integers(0, 900, 40), "D"),
+        "member": rng.random(40) < 0.5,
+        "plan": rng.choice(["café", "tea", "None"], 40),
+    }
+)
+CLEAN = TABLE.to_csv(index=False, lineterminator="\n")
+HEADER, *LINES = CLEAN.splitlines(keepends=True)
+BODY = "".join(LINES)
+
+
+def saved(table=TABLE, **options):
+    return table.to_csv(**{"index": False, "lineterminator": "\n"} | options)
+
+
+def numbers_as(spell):
+    return TABLE.assign(**{c: TABLE[c].map(spell, na_action="ignore") for c in TABLE.columns[:3]})
+
+
+def grouped(marks):
+    return numbers_as(lambda x: f"{x:,}".translate(str.maketrans(",.", marks)))
+
+
+def among_rows(line):
+    return HEADER + "".join([*LINES[:5], line, *LINES[5:]])
+
+
+def load(tmp_path, content, name="table.csv", **settings):
+    path = tmp_path / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return load_dataset(path, TableSettings(**settings))
+
+
+def predicted(path, schema, **settings):
+    chunks = read_chunks(path, schema, TableSettings(**settings))
+    return np.vstack([schema.encode(chunk) for chunk in chunks])
+
+
+@pytest.fixture
+def clean(tmp_path):
+    return load(tmp_path, CLEAN, "clean.csv")
+
+
+def assert_reads_like(clean, path):
+    """On all three paths: to tune, to test and to predict."""
+    for dataset in (load_dataset(path, TableSettings()), load_like(path, clean, TableSettings())):
+        np.testing.assert_array_equal(dataset.values, clean.values)
+        assert dataset.classes[dataset.labels].tolist() == TABLE["plan"].tolist()
+        assert dataset.rows.tolist() == list(range(1, 41))
+    np.testing.assert_array_equal(predicted(path, clean.schema), clean.values)
+
+
+def test_a_clean_file_is_summarised(clean):
+    kinds = ["numeric"] * 3 + ["categorical", "datetime", "categorical"]
+    assert clean.summary() == {
+        "rows": 40,
+        "target": "plan",
+        "classes": TABLE["plan"].value_counts().to_dict(),
+        "missing": 5,
+        "columns": dict(zip(TABLE.columns, kinds, strict=False)),
+    }
+    assert clean.notes == ("The last column, 'plan', is the label.",)
+    np.testing.assert_array_equal(clean.values[:, :3], TABLE.iloc[:, :3])
+
+
+FORMS = {
+    "semicolons": saved(sep=";"),
+    "tabs": saved(sep="\t"),
+    "bars": saved(sep="|"),
+    "runs of spaces": re.sub("\t", "   ", saved(sep="\t", na_rep="?", quoting=csv.QUOTE_ALL)),
+    "decimal commas": saved(sep=";", decimal=","),
+    "quoted decimal commas": saved(decimal=","),
+    "thousands commas": saved(grouped(",.")),
+    "thousands points": saved(grouped(".,"), sep=";"),
+    "thousands spaces": saved(grouped("\xa0,"), sep=";"),
+    "thousands apostrophes": saved(grouped("'."), sep=";"),
+    "exponents": saved(numbers_as("{:.8E}".format)),
+    "accountants": saved(numbers_as(lambda x: f"({-x})" if x < 0 else x)),
+    "typographic minus": saved(numbers_as(lambda x: str(x).replace("-", "−"))),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": saved(sep="\t").encode("utf-16"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "decomposed accents": CLEAN.replace("é", "e\u0301", 3),
+    "windows line ends": CLEAN.replace("\n", "\r\n"),
+    "mac line ends": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "empty lines": "\n" + among_rows("\n  \n") + "\n\n",
+    "empty row": among_rows(",,,,,,\n"),
+    "title": "Customers, as of March\n\n" + CLEAN,
+    "padded title": "Customers,,,,,,\n,,,,,,\n" + CLEAN,
+    "many comments": "# about this file\n" * 40 + CLEAN,
+    "sep line": "sep=;\n" + saved(sep=";"),
+    "names of groups": "Money,,,Place,,,\n" + CLEAN,
+    "second header": among_rows("Second region,,,,,,\n" + HEADER),
+    "totals": CLEAN + "Total,99,1.5,,,,\n",
+    "footer": CLEAN + "Source: the shop\n",
+    "padded cells": saved(sep="\t", quoting=csv.QUOTE_ALL).replace("\t", " , "),
+    "names in capitals": HEADER.upper() + BODY,
+    "separator ends each line": CLEAN.replace("\n", ",\n"),
+    "separator ends the header": HEADER.replace("\n", ",\n") + BODY,
+    "separator ends the rows": HEADER + BODY.replace("\n", ",\n"),
+    "pandas index": saved(index=True),
+    "r row names": saved(index=True, index_label=False),
+    **{f"{mark!r} for a blank": saved(na_rep=mark) for mark in ("?", "NA", " ", "#DIV/0!")},
+    **{
+        f"dates like {form}": saved(date_format=form)
+        for form in ("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d-%b-%y", "%B %d, %Y")
+    },
+    "dates with a clock": saved(date_format="%m/%d/%Y 12:00 AM"),
+    "dates with a zone": saved(date_format="%Y-%m-%dT01:00:00+01:00"),
+    "yes and no": CLEAN.replace("True", "Y", 3).replace("True", "yes").replace("False", "NO"),
+    "a label in capitals": CLEAN.replace("tea", "TEA", 2),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_text_file_reads_like_the_clean_one(tmp_path, clean, form):
+    load(tmp_path, FORMS[form])
+    assert_reads_like(clean, tmp_path / "table.csv")
+
+
+def write_workbook(path):
+    with pd.ExcelWriter(path, engine="openpyxl") as book:
+        pd.DataFrame({"About": ["our customers"]}).to_excel(book, sheet_name="Notes", index=False)
+        TABLE.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
+
+
+def write_arff(path):
+    types = ["real", "integer", "real", "string", 'date "yyyy-MM-dd"', "{True,False}", "string"]
+    attributes = [f"@ATTRIBUTE {name} {kind}" for name, kind in zip(TABLE, types, strict=True)]
+    data = saved(header=False, na_rep="?").replace("São Paulo", "'São Paulo'")
+    path.write_text("\n".join(["% a note", "@relation r", *attributes, "@data", data]), "utf-8")
+
+
+WRITERS = {
+    **{
+        f"t.csv.{end}": lambda path: TABLE.to_csv(path, index=False)
+        for end in ("gz", "bz2", "xz", "zip")
+    },
+    "t.PARQUET": TABLE.set_axis(rng.permutation(40)).to_parquet,
+    "t.jsonl.gz": lambda path: TABLE.to_json(path, orient="records", lines=True, date_format="iso"),
+    "t.json": lambda path: TABLE.to_json(path, orient="records", date_format="iso", indent=1),
+    "t.xlsx": write_workbook,
+    "t.arff": write_arff,
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_another_format_reads_like_the_clean_file(tmp_path, clean, name):
+    WRITERS[name](tmp_path / name)
+    assert_reads_like(clean, tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.PARQUET", "t.jsonl.gz", "t.xlsx", "t.arff"])
+def test_prediction_streams_in_order(tmp_path, clean, monkeypatch, name):
+    monkeypatch.setattr(sources, "CHUNK_CELLS", 50)
+    monkeypatch.setattr(sources, "CHUNK_RECORDS", 7)
+    WRITERS[name](tmp_path / name)
+    assert max(map(len, read_chunks(tmp_path / name, clean.schema, TableSettings()))) <= 7
+    assert_reads_like(clean, tmp_path / name)
+
+
+@pytest.mark.parametrize("form", ["tabs", "empty row", "totals", "' ' for a blank", "pandas index"])
+def test_the_short_cut_for_large_files_changes_nothing(tmp_path, clean, monkeypatch, form):
+    monkeypatch.setattr(delimited, "LARGE_CELLS", 0)
+    load(tmp_path, FORMS[form])
+    assert_reads_like(clean, tmp_path / "table.csv")
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_damaged_file_is_refused(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    with pytest.raises(UserError, match=re.escape(name)):
+        load(tmp_path, (tmp_path / name).read_bytes()[:170], name)
+
+
+@pytest.mark.parametrize(
+    ("labels", "encoding"),
+    [("Москва Казань", "cp1251"), ("Łódź Kraków", "cp1250"), ("りんご みかん", "cp932")],
+)
+def test_windows_code_pages_are_recognised_and_named(tmp_path, labels, encoding):
+    rows = "".join(f"{at / 2},{label}\n" for at, label in enumerate(labels.split() * 10))
+    dataset = load(tmp_path, f"x,y\n{rows}".encode(encoding))
+    assert set(dataset.classes) == set(labels.split())
+    assert "table.encoding" in dataset.notes[0]
+
+
+def test_an_accent_far_down_the_file_decides_the_encoding(tmp_path):
+    text = "x,y\n" + "1.5,tea\n2.5,tea\n" * 20_000 + "3.5,café\n"
+    for encoding in ("utf-8", "cp1252"):
+        assert load(tmp_path, text.encode(encoding)).classes.tolist() == ["café", "tea"]
+
+
+def test_settings_override_what_would_be_worked_out(tmp_path):
+    text = "a:b:c\nGröße:when:y\n1.234:01/02/2024:Ü\n2.345:02/03/2024:ç\n".encode("cp850")
+    settings = {"encoding": "cp850", "separator": ":", "header": 2}
+    dataset = load(tmp_path, text, decimal=",", date_order="mdy", **settings)
+    assert dataset.schema.names == ["Größe", "when"]
+    assert dataset.values[0].tolist() == [1234, pd.Timestamp("2024-01-02").timestamp()]
+
+
+def test_a_file_without_a_header_predicts_with_its_label_or_without(tmp_path, clean):
+    table = TABLE[["plan", *TABLE.columns[:-1]]]
+    dataset = load(tmp_path, saved(table, header=False), target="x0")
+    np.testing.assert_array_equal(dataset.values, clean.values)
+    for rows in (table, table.drop(columns="plan")):
+        (tmp_path / "new.csv").write_text(saved(rows.head(1), header=False), "utf-8")
+        np.testing.assert_array_equal(
+            predicted(tmp_path / "new.csv", dataset.schema), clean.values[:1]
+        )
+    with pytest.raises(UserError, match="No header"):
+        predicted(tmp_path / "new.csv", clean.schema)
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [("", ["x0", "x1"]), ("size,risk,y\n", ["size", "risk"]), ("a,a,y\n", ["a", "a.1"])],
+)
+def test_the_header_of_a_table_of_words_is_told_from_data(tmp_path, header, names):
+    dataset = load(tmp_path, header + "big,low,ok\nsmall,low,bad\nbig,high,bad\n" * 5)
+    assert (len(dataset), dataset.schema.names) == (15, names)
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "2019,2020,class"])
+def test_numbers_can_be_names(tmp_path, header):
+    assert len(load(tmp_path, f"{header}\n" + "1.5,7,0\n2.5,9,1\n" * 5)) == 10
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "message"),
+    [
+        ("", {}, "empty"),
+        (HEADER, {}, "empty"),
+        (CLEAN, {"target": "plam"}, "no column 'plam'. Did you mean 'plan'"),
+        (CLEAN, {"kinds": {"cty": "numeric"}}, "Did you mean 'city'"),
+        (CLEAN, {"target": "plan", "drop": ["PLAN"]}, "'plan' is the label"),
+        (CLEAN, {"target": "income"}, "continuous"),
+        (CLEAN, {"time": "city"}, "line 2: The time column 'city'"),
+        (CLEAN, {"time": "score"}, "line 5: The time column 'score' has a blank"),
+        (CLEAN, {"header": 99}, "table.header"),
+        (CLEAN, {"encoding": "klingon"}, "table.encoding"),
+        (CLEAN.encode("cp1252"), {"encoding": "utf-8"}, "table.encoding"),
+        (saved().encode("utf-16-le"), {}, "table.encoding"),
+        (among_rows("1,2,3\n"), {}, "line 7: This row has 3 cell"),
+        (among_rows(LINES[0].replace("\n", ",more\n")), {}, "line 7: This row has 8 cell"),
+        ('x,y\n1,a\n2,"b\n3,a\n4,b\n', {}, "line 3: A quote"),
+        (among_rows("about " + LINES[0]), {}, "line 7: Column 'income' has 'about .*table.kinds"),
+        (among_rows("inf,1,1,Rome,2021-01-01,True,tea\n"), {}, "line 7: .* not a finite number"),
+        ("d,y\n01/02/2024,a\n03/04/2024,b\n", {}, "line 2: Column 'd' .*table.date_order"),
+        ("x;y\n1,234;a\n2,345;b\n", {}, "line 2: Column 'x' .*table.decimal"),
+        ("x;y\n950;a\n2.345;b\n", {}, "line 3: Column 'x' .*table.decimal"),
+        ("x,y\n1,a\n2,a\n", {}, "one class"),
+        ("y\na\nb\n", {}, "a column beside the label"),
+    ],
+    ids=lambda value: value[:24] if isinstance(value, str) else "",
+)
+def test_a_refusal_names_the_file_and_the_cause(tmp_path, content, settings, message):
+    with pytest.raises(UserError, match=f"table.csv.*{message}") as refusal:
+        load(tmp_path, content, **settings)
+    assert "\n" not in str(refusal.value)
+
+
+def test_a_missing_file_a_folder_and_a_crowded_archive_are_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "two.zip", "w") as archive:
+        archive.writestr("a.csv", CLEAN)
+        archive.writestr("b.csv", CLEAN)
+    for name, message in (("no.csv", "no such file"), ("", "not a file"), ("two.zip", "one file")):
+        with pytest.raises(UserError, match=message):
+            load_dataset(tmp_path / name, TableSettings())
+
+
+@pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_COLUMNS", "MAX_CELLS"])
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.PARQUET", "t.jsonl.gz"])
+def test_a_table_past_a_limit_is_refused(tmp_path, monkeypatch, limit, name):
+    monkeypatch.setattr(limits, limit, 5)
+    WRITERS[name](tmp_path / name)
+    with pytest.raises(UserError, match=f"more than 5 {limit[4:].lower()}"):
+        load_dataset(tmp_path / name, TableSettings())
+
+
+def test_a_column_declared_numeric_takes_its_stray_text_as_blank_for_good(tmp_path):
+    dataset = load(tmp_path, among_rows("1 2,1,1,Rome,,True,tea\n"), kinds={"INCOME": "numeric"})
+    assert np.isnan(dataset.values[5, 0])
+    assert "'1 2'" in dataset.schema.columns[0].note
+    np.testing.assert_array_equal(predicted(tmp_path / "table.csv", dataset.schema), dataset.values)
+
+
+def test_groups_times_and_dropped_columns_are_not_features(tmp_path):
+    dataset = load(tmp_path, CLEAN, group="City", time="joined", drop=["visits"])
+    assert dataset.schema.names == ["income", "score", "member"]
+    assert dataset.groups.tolist() == pd.factorize(TABLE["city"], sort=True)[0].tolist()
+    assert dataset.times.tolist() == [day.timestamp() for day in TABLE["joined"]]
+    assert "Paris" not in str(dataset.schema.to_dict())
+
+
+def test_regions_labels_and_postcodes_that_look_blank_or_alike_stay_distinct(tmp_path):
+    rows = "NA,01234,None\nEU,1234,Some\n,1234,None\nAS,01234,Some\n"
+    dataset = load(tmp_path, "region,postcode,y\n" + rows)
+    region, postcode = dataset.schema.used
+    assert set(region.categories) == {"", "AS", "EU", "NA"}
+    assert postcode.categories == ("01234", "1234")
+    assert dataset.classes.tolist() == ["None", "Some"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "rows"),
+    [
+        ("10,2,,2.0,?", [2, 10], [1, 2, 4]),
+        ("+1,-1,NA", [-1, 1], [1, 2]),
+        ("+,-", ["+", "-"], [1, 2]),
+        ("TRUE,false,NA", [False, True], [1, 2]),
+        ("01,1", ["01", "1"], [1, 2]),
+        ("a,A", ["A", "a"], [1, 2]),
+        ("EU,NA", ["EU", "NA"], [1, 2]),
+        ("cat,NA,dog ,dog", ["cat", "dog"], [1, 3, 4]),
+    ],
+)
+def test_labels_get_their_type_and_unlabelled_rows_are_counted(tmp_path, labels, classes, rows):
+    lines = [f"{at}.5,{label}\n" for at, label in enumerate(labels.split(","))]
+    dataset = load(tmp_path, "x,y\n" + "".join(lines), target="y")
+    assert repr(dataset.classes.tolist()) == repr(classes)
+    assert dataset.rows.tolist() == rows
+    assert any("without a label" in note for note in dataset.notes) == (len(rows) < len(lines))
+
+
+def test_a_test_file_appends_its_new_labels(tmp_path, clean):
+    rows = TABLE.head(3).assign(plan=["tea.", "beer", None])
+    (tmp_path / "test.csv").write_text(saved(rows.iloc[:, ::-1]), "utf-8")
+    test = load_like(tmp_path / "test.csv", clean, TableSettings())
+    assert test.classes.tolist() == [*clean.classes, "beer"]
+    assert test.classes[test.labels].tolist() == ["tea", "beer"]
+    np.testing.assert_array_equal(test.values, clean.values[:2])
+
+
+def test_prediction_keeps_the_decimal_mark_and_date_order_of_the_fit(tmp_path):
+    schema = load(tmp_path, "x;d;y\n0,5;12/31/2024;a\n1.000,5;01/02/2024;b\n").schema
+    (tmp_path / "new.csv").write_text("d;x\n03/04/2024;1,234\n03/04/2024;1.234\n")
+    march = pd.Timestamp("2024-03-04").timestamp()
+    assert predicted(tmp_path / "new.csv", schema).tolist() == [[1.234, march], [1234, march]]
+
+
+def test_prediction_names_a_bad_line_and_a_missing_column(tmp_path, clean):
+    path = tmp_path / "new.csv"
+    for text, message in (
+        (among_rows("x" + LINES[0]), "line 7: Column 'income'"),
+        (saved(TABLE.drop(columns="city")), "Missing column 'city'"),
+    ):
+        path.write_text(text, "utf-8")
+        with pytest.raises(UserError, match=message):
+            predicted(path, clean.schema)
+
+
+def test_one_column_to_predict_from_may_hold_blanks_and_separators(tmp_path):
+    schema = load(tmp_path, "age;y\n20,5;a\n30;b\n").schema
+    for text, values in (('age\n25,5\n""\n1,5\n', [25.5, np.nan, 1.5]), ("age\n", [])):
+        (tmp_path / "new.csv").write_text(text)
+        np.testing.assert_array_equal(predicted(tmp_path / "new.csv", schema)[:, 0], values)
