@@ -17,6 +17,8 @@ FOREST = "random forest"
 # the run.
 MAX_ROWS = 20_000
 TREES = 100
+# On fewer rows a tree grows faster than a thread can be handed it.
+MIN_ROWS_FOR_THREADS = 1000
 # Every node of a tree stores a number for each class. Trees are grown in batches that hold about
 # this many rows x classes x trees, a few hundred MB at worst.
 BATCH_CELLS = 2e7
@@ -104,6 +106,7 @@ def _forest(
     from sklearn.ensemble import RandomForestClassifier
 
     n_batches = math.ceil(TREES * len(labels) * len(np.unique(labels)) / BATCH_CELLS)
+    n_jobs = n_jobs if len(labels) >= MIN_ROWS_FOR_THREADS else 1
     votes = np.zeros(1)
     for trees in np.array_split(np.arange(TREES), min(n_batches, TREES)):
         forest = RandomForestClassifier(

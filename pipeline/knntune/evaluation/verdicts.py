@@ -7,7 +7,7 @@ import numpy as np
 from knntune.evaluation.baselines import MAJORITY, TEXTBOOK
 from knntune.evaluation.intervals import paired_margins
 from knntune.evaluation.predictions import Predictions
-from knntune.evaluation.scores import score
+from knntune.evaluation.scores import gain, score
 from knntune.evaluation.splits import Rows
 
 # A vote is as good as tied when the runner-up has this share of the winner's votes (60 to 40).
@@ -24,13 +24,12 @@ def compare(
     inflation: float,
 ) -> list[str]:
     """Whom k-NN loses to, beats, or cannot be told from, by paired comparisons of `scoring`."""
-    sign = -1 if scoring == "log_loss" else 1
 
     def leads(rows: Rows) -> dict[str, float]:
         truth = winner.truth[rows]
         own = score(scoring, truth, winner.probabilities[rows])
         return {
-            name: sign * (own - score(scoring, truth, rival.probabilities[rows]))
+            name: float(gain(scoring, own - score(scoring, truth, rival.probabilities[rows])))
             for name, rival in rivals.items()
         }
 

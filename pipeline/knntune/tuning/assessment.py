@@ -1,8 +1,8 @@
 """Run the study so that its winner's error is measured on rows that influenced nothing."""
 
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from time import monotonic
 from typing import Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from knntune.evaluation import notes, verdicts
 from knntune.evaluation.baselines import TEXTBOOK, baseline_probabilities
 from knntune.evaluation.intervals import error_interval, find_clusters
 from knntune.evaluation.predictions import Predictions
-from knntune.evaluation.scores import score
+from knntune.evaluation.scores import PER_CLASS, score
 from knntune.evaluation.settings import AssessmentSettings
 from knntune.evaluation.splits import Split, make_folds, make_holdout
 from knntune.model.fitted import fit_model
@@ -132,12 +132,12 @@ def _plan(
 
 def _share_time(settings: StudySettings, n_studies: int) -> Iterator[StudySettings]:
     """Settings for each study in turn, with an equal share of the time that is left."""
-    start = time.monotonic()
+    start = monotonic()
     for to_run in range(n_studies, 0, -1):
         if settings.time_limit is None:
             yield settings
         else:
-            left = settings.time_limit - (time.monotonic() - start)
+            left = settings.time_limit - (monotonic() - start)
             yield settings.model_copy(update={"time_limit": max(left / to_run, MIN_SECONDS)})
 
 
@@ -157,7 +157,7 @@ def _answer(
         answers |= baseline_probabilities(
             tuning,
             queries,
-            balanced=study_settings.scoring in ("balanced_accuracy", "f1_macro"),
+            balanced=study_settings.scoring in PER_CLASS,
             seed=study_settings.seed,
             n_jobs=study_settings.n_jobs,
         )
