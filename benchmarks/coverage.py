@@ -20,7 +20,7 @@ from knntune.tables.dataset import Dataset, make_dataset
 from knntune.tuning.assessment import assess
 from knntune.tuning.settings import StudySettings
 
-FRESH_ROWS = 20_000
+FRESH_ROWS = 10_000
 NARROW_STUDY = {"trials": 6, "space": {"metric_learning": ["none"]}}
 
 
@@ -45,6 +45,7 @@ class Scenario:
 SCENARIOS = {
     "small-easy": Scenario(150, gap=1.8),
     "small-hard": Scenario(150, gap=0.6),
+    "small-noise": Scenario(150, gap=0.0),
     "medium": Scenario(2000, gap=1.0),
     "copies": Scenario(150, gap=1.0, copies=3),
     "groups": Scenario(400, gap=1.5, group_size=20),

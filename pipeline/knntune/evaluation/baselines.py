@@ -16,7 +16,8 @@ FOREST = "random forest"
 # Logistic regression and the forest train on at most this many rows, to stay a small share of
 # the run.
 MAX_ROWS = 20_000
-TREES = 100
+# Half of scikit-learn's default, for the same reason: further trees change the error little.
+TREES = 50
 # On fewer rows a tree grows faster than a thread can be handed it.
 MIN_ROWS_FOR_THREADS = 1000
 # Every node of a tree stores a number for each class. Trees are grown in batches that hold about

@@ -28,21 +28,20 @@ def describe_splits(dataset: Dataset, splits: list[Split], nested: bool) -> Iter
         yield "No group is on both sides of a split, so the error is that on new groups."
     if dataset.times is not None:
         yield "Every split trains on earlier rows and tests on later ones."
+    if dataset.groups is not None and dataset.times is not None:
+        yield "A group that spans a cut in time is used on one side of it only."
 
 
 def describe_repeats(dataset: Dataset) -> Iterator[str]:
     """What was done about identical rows."""
     repeats = find_repeats(dataset)
     if repeats.copies:
-        yield (
-            f"Copies of other rows: {repeats.copies:,}. A row is never scored by a model that "
-            "trained on its copy."
-        )
+        yield f"Copies of other rows: {repeats.copies:,}. No split parts a row from its copy."
     if repeats.observed:
         yield (
-            f"Repeats taken as real observations: {repeats.observed:,}. Such rows are too common "
-            "or too coarse to be copies, so they may be on both sides of a split. If they are "
-            "copies, name a column that identifies them with --group."
+            f"Repeats taken as real observations: {repeats.observed:,}. Rows like these recur in "
+            "new data too, so they may be on both sides of a split. If they are copies, name a "
+            "column that identifies them with --group."
         )
 
 

@@ -29,7 +29,7 @@ SMALL_ROWS = 1000
 FEW_GROUPS = 25
 # In nested folds each row also trains the others' models, so their errors vary together, and the
 # variance is more than a binomial's. Set by benchmarks/coverage.py.
-NESTED_INFLATION = 1.8
+NESTED_INFLATION = 1.4
 # A study that finds its share of the time spent still runs its first trial.
 MIN_SECONDS = 1e-3
 
