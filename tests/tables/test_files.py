@@ -107,6 +107,7 @@ FORMS = {
     "no last line end": CLEAN.rstrip(),
     "empty lines": "\n" + among_rows("\n  \n") + "\n\n",
     "empty row": among_rows(",,,,,,\n"),
+    "row of no units": HEADER + "-,-,-,,,,\n" + BODY,
     "title": "Customers, as of March\n\n" + CLEAN,
     "padded title": "Customers,,,,,,\n,,,,,,\n" + CLEAN,
     "many comments": "# about this file\n" * 40 + CLEAN,
@@ -197,7 +198,7 @@ def test_a_damaged_file_is_refused(tmp_path, name):
 
 @pytest.mark.parametrize(
     ("labels", "encoding"),
-    [("Москва Казань", "cp1251"), ("Łódź Kraków", "cp1250"), ("りんご みかん", "cp932")],
+    [("Москва Казань", "cp1251"), ("Łódź Kraków", "cp1250"), ("東京都 大阪府", "cp932")],
 )
 def test_windows_code_pages_are_recognised_and_named(tmp_path, labels, encoding):
     rows = "".join(f"{at / 2},{label}\n" for at, label in enumerate(labels.split() * 10))
@@ -242,6 +243,10 @@ def test_the_header_of_a_table_of_words_is_told_from_data(tmp_path, header, name
     assert (len(dataset), dataset.schema.names) == (15, names)
 
 
+def test_rows_that_only_look_like_clutter_are_data(tmp_path):
+    assert len(load(tmp_path, "a,b,y\n-,-,-\nTotal,+,+\n-,-,-\nTotal,-,+\n")) == 4
+
+
 @pytest.mark.parametrize("header", ["0,1,2", "2019,2020,class"])
 def test_numbers_can_be_names(tmp_path, header):
     assert len(load(tmp_path, f"{header}\n" + "1.5,7,0\n2.5,9,1\n" * 5)) == 10
@@ -270,6 +275,7 @@ def test_numbers_can_be_names(tmp_path, header):
         ("d,y\n01/02/2024,a\n03/04/2024,b\n", {}, "line 2: Column 'd' .*table.date_order"),
         ("x;y\n1,234;a\n2,345;b\n", {}, "line 2: Column 'x' .*table.decimal"),
         ("x;y\n950;a\n2.345;b\n", {}, "line 3: Column 'x' .*table.decimal"),
+        ("x,y\n" + "1,a\n2,b\n" * 50 + "l,a\n", {}, "line 102: Column 'x' has 'l'"),
         ("x,y\n1,a\n2,a\n", {}, "one class"),
         ("y\na\nb\n", {}, "a column beside the label"),
     ],

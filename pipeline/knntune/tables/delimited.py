@@ -71,10 +71,10 @@ def read_tidy(
     for block in blocks(file.path):
         rows += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
         check_size(rows, len(layout.names))
-    rows += not block.endswith(b"\n")
+    rows += 1 - block.count(b"\n", len(block.rstrip(b"\r\n")))  # line ends after the last row
     # Arrow would keep the quotes of a cell that starts with a space.
     padded_quotes = any(f'{separator} "' in line for line in _first_lines(file))
-    if separator == " " or padded_quotes or file.encoding != "utf-8" or rows < 1:
+    if separator == " " or padded_quotes or rows < 1:
         return None
     frame = None
     if numbers and rows * len(layout.names) > LARGE_CELLS:
@@ -102,6 +102,7 @@ def _read_with_arrow(
             table = arrow_csv.read_csv(
                 stream,
                 arrow_csv.ReadOptions(
+                    encoding=file.encoding,
                     column_names=layout.names,
                     skip_rows=layout.first_line - 1,
                     block_size=max(1 << 20, BLOCK_BYTES_PER_COLUMN * len(types)),
@@ -109,7 +110,7 @@ def _read_with_arrow(
                 arrow_csv.ParseOptions(delimiter=separator),
                 arrow_csv.ConvertOptions(column_types=types, null_values=USUAL_BLANKS),
             )
-    except pa.ArrowInvalid:
+    except (pa.ArrowInvalid, UnicodeError):
         return None
     return table.to_pandas().set_axis(pd.RangeIndex(len(table)) + layout.first_line)
 

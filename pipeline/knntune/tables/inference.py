@@ -33,6 +33,8 @@ CODE_CELLS = 5_000
 FEW_VALUES = 10
 # Up to this share of a column's distinct values, text among numbers is a slip and not a code.
 STRAY_SHARE = 0.1
+# Even on a short scale, words that fill no more than this share of the cells are slips.
+RARE_SHARE = 0.01
 
 _SHORTEST_CODE = 5  # digits: 09 and 0930 are a month and a time, 01234 is a postcode
 _LONGEST_NUMBER = 15  # digits: float64 would merge longer ones
@@ -59,14 +61,17 @@ class Evidence:
     """Some distinct cells of a column, without the blanks, and the spelling that they prove."""
 
     cells: list[object]
+    counts: list[int]
 
     @classmethod
     def of(cls, cells: pd.Series, size: int = SAMPLE_CELLS) -> "Evidence":
         if cells.dtype.kind in "biufM":
-            return cls([])
-        _, values = distinct(_spread(cells, size))
-        tidy = {(text := text_of(v)): text if isinstance(v, str) else v for v in values}
-        return cls([cell for text, cell in tidy.items() if text.casefold() not in NO_VALUE])
+            return cls([], [])
+        positions, values = distinct(_spread(cells, size))
+        texts = list(map(text_of, values))
+        kept = [at for at, text in enumerate(texts) if text.casefold() not in NO_VALUE]
+        tidy = [texts[at] if isinstance(values[at], str) else values[at] for at in kept]
+        return cls(tidy, np.bincount(positions)[kept].tolist())
 
     @cached_property
     def texts(self) -> list[str]:
@@ -161,7 +166,7 @@ def _read(
     try:
         values = column.encode(cells)
     except CellError as error:
-        remedy = f"Or set table.kinds to {{{name!r}: {kind}}} for such cells to count as blank."
+        remedy = f"Or declare the column in table.kinds: as {kind}, such cells count as blank."
         raise CellError(f"{error} {remedy}", error.row) from None
     if not declared and kind == "numeric" and _is_code(cells, evidence):
         return Column(name, "categorical"), None
@@ -176,11 +181,17 @@ def _kind(cells: pd.Series, evidence: Evidence, number: Column, date: Column) ->
     if any(text_of(cell).lower() in TRUTHS for cell in evidence.cells):
         return "categorical"
     for column in (number, date):
-        read = sum(parses(column.encode_cell, cell) for cell in evidence.cells)
-        strays = len(evidence.cells) - read
-        if not strays or (read > FEW_VALUES and strays <= max(2, STRAY_SHARE * read)):
+        fits = np.array([parses(column.encode_cell, cell) for cell in evidence.cells], bool)
+        if fits.all() or _only_slips(fits, np.array(evidence.counts)):
             return column.kind
     return "categorical"
+
+
+def _only_slips(fits: NDArray[np.bool_], counts: NDArray[np.int64]) -> bool:
+    """Whether the values that do not fit are mistakes, and not categories beside the others."""
+    if fits.sum() > FEW_VALUES:
+        return (~fits).sum() <= max(2, STRAY_SHARE * fits.sum())
+    return fits.sum() > 1 and counts[~fits].sum() <= round(RARE_SHARE * counts.sum())
 
 
 def _is_code(cells: pd.Series, evidence: Evidence) -> bool:

@@ -11,7 +11,6 @@ from knntune.tables.cells import CellError, text_of
 from knntune.tables.layout import Layout, Row, filled, trimmed
 
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|summe|gesamt")
-_EMPTY = frozenset({"", "-", "--", "---"})
 _COMMENT = ("#", "```", "\x1a")
 
 
@@ -30,7 +29,7 @@ def frames(
 
 def may_have_clutter(frame: pd.DataFrame, layout: Layout) -> bool:
     """Whether a table that was read whole may have rows that `frames` would skip."""
-    marks, suspects = [*_EMPTY, " ", *layout.header], frame
+    marks, suspects = ["", " ", "-", *layout.header], frame
     for name in frame.columns:
         cells = suspects[name]
         suspects = suspects[cells.isna() if cells.dtype.kind == "f" else cells.isin(marks)]
@@ -48,8 +47,11 @@ def _data_rows(rows: Iterable[Row], layout: Layout, notes: list[str]) -> Iterato
         if line < layout.first_line or not row:
             continue
         first = text_of(row[0])
-        if first in _EMPTY and width > 1 and all(text_of(cell) in _EMPTY for cell in row):
-            continue
+        if first in ("", "-") and width > 1:
+            marks = set(map(text_of, row))
+            # Right below the header, dashes among blanks say that the columns have no units.
+            if marks == {""} or (marks == {"", "-"} and line == layout.first_line):
+                continue
         if width > 1 and header[:1] == [first] and list(map(text_of, row)) == header:
             if held and filled(held[1]) == 1 and width > 2:
                 notes.append(f"Line {held[0]} is a heading, and was skipped.")
