@@ -46,7 +46,9 @@ def kneighbors(
     check_search(p, algorithm)
     check_k(k, len(rows))
     threads = count_threads(n_jobs)
-    found = Index(rows, p=p, algorithm=algorithm, threads=threads).search(points, int(k), threads)
+    index = Index(rows, p=p, algorithm=algorithm, threads=threads)
+    index.prepare(points, int(k), threads)
+    found = index.search(points, int(k), threads)
     return found.distances, found.indices
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
@@ -30,12 +31,12 @@ def kernel(function: Any) -> Any:
 
 def step(function: Any) -> Any:
     """Compile a function that only kernels call."""
-    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+    return register_jitable(**_OPTIONS)(function)
 
 
 def inlined(function: Any) -> Any:
     """Compile a step of an inner loop, whose vectors must stay in registers."""
-    return numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

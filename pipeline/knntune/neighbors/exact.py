@@ -20,11 +20,13 @@ from knntune.neighbors.simd import (
     magnitude,
     maximum,
     minimum,
+    prefetch,
     store,
     total,
 )
 
 Floats = NDArray[np.float64]
+_PREFETCHED = 64  # Columns. The processor follows a longer row by itself.
 FARTHEST = float(np.finfo(np.float64).max)  # Stands for a distance that overflowed.
 
 
@@ -34,10 +36,10 @@ def measure(references: References, query: Floats, ids: NDArray[np.int32], s: Sc
     rows, p, out = references.rows, references.p, s.distances
     if p == 1.0:
         for i in range(len(ids)):
-            out[i] = _manhattan(rows[ids[i]], query)
+            out[i] = _manhattan(rows[_fetch(rows, ids, i)], query)
     elif p == 2.0:
         for i in range(len(ids)):
-            squares = _squares(rows[ids[i]], query)
+            squares = _squares(rows[_fetch(rows, ids, i)], query)
             if references.cosine:
                 # Each form is exact at its own end: 0 for parallel rows, 1 for orthogonal ones.
                 out[i] = squares / 2 if squares < 1 else 1 - _dot(rows[ids[i]], query)
@@ -47,11 +49,21 @@ def measure(references: References, query: Floats, ids: NDArray[np.int32], s: Sc
                 out[i] = _rescaled_euclidean(rows[ids[i]], query)
     else:
         for i in range(len(ids)):
-            out[i] = _chebyshev(rows[ids[i]], query)
+            out[i] = _chebyshev(rows[_fetch(rows, ids, i)], query)
         if p < np.inf:
             _stretch_to_p(rows, query, ids, p, out, s.terms)
     for i in range(len(ids)):
         out[i] = out[i] if out[i] < FARTHEST else FARTHEST
+
+
+@inlined
+def _fetch(rows: Floats, ids: NDArray[np.int32], i: int) -> int:
+    """The i-th id. Survivors are scattered in memory, so a later one is sent for now."""
+    columns = rows.shape[1]
+    later = ids[np.uint64(min(i + (12 if columns <= 32 else 2), len(ids) - 1))]
+    for c in range(0, min(columns, _PREFETCHED), 8):
+        prefetch(rows, later * columns + c)
+    return np.uint32(ids[i])
 
 
 @inlined

@@ -1,8 +1,7 @@
-"""The Minkowski and cosine search: builds what it needs, and picks the cheaper way to search."""
+"""The Minkowski and cosine search: picks a way to search, and builds it when it is first needed."""
 
 import math
-import threading
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,33 +9,23 @@ from numpy.typing import NDArray
 from knntune.errors import UserError
 from knntune.neighbors.compiling import read_only
 from knntune.neighbors.copies import merge_copies
+from knntune.neighbors.costs import INTEGER_POWERS, Costs
 from knntune.neighbors.exact import FARTHEST
-from knntune.neighbors.packing import find_extent, pack_screen
-from knntune.neighbors.records import (
-    GROUP,
-    LANES,
-    Block,
-    Neighbors,
-    References,
-    Scratch,
-    Screen,
-    aligned,
-)
-from knntune.neighbors.scan import scan, scattered_order
-from knntune.neighbors.splitting import compact_order
-from knntune.neighbors.threads import spread
-from knntune.neighbors.tree import Tree, bound_nodes, walk
+from knntune.neighbors.packing import find_extent, fit_grid
+from knntune.neighbors.records import LANES, Neighbors, References
+from knntune.neighbors.scan import scattered_order
+from knntune.neighbors.searchers import Ground, Job, Saturation, Scanner, Walker
 
 Floats = NDArray[np.float64]
-Numbers = NDArray[np.int64]
+Searcher = Scanner | Walker | Saturation
 
 ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
 DEFAULT_LEAF_SIZE = 30
 
-_BLOCK = 32  # Queries that reuse each chunk of tiles while it is in cache.
-_SMALLEST_TASK = 300_000  # Cycles that are worth waking a thread for.
-_LARGEST_TASK = 200_000_000  # Cycles, so that Ctrl-C is heard promptly.
-_PROBES = 16  # Queries whose walks are counted before a tree is chosen.
+# "auto" counts the walks of a few queries through a tree on one row in so many.
+_PROBES, _THINNING, _SMALLEST_SAMPLE = 12, 16, 512
+_PROBE_COST = 4_000_000  # Cycles that a tree must be able to save before it is probed.
+_NOT_FINITE = "The {} hold NaN or infinity. Fill or remove those values."
 
 
 class Index:
@@ -56,25 +45,44 @@ class Index:
         leaf_size: int = DEFAULT_LEAF_SIZE,
         threads: int = 1,
     ) -> None:
-        self.size, self.algorithm = len(rows), algorithm
-        self._leaf_tiles = -(-int(leaf_size) // LANES)
-        codes = self._labels = np.array([] if labels is None else labels, np.int32)
-        self._classes = int(codes.max(initial=-1)) + 1
-        rows = _prepare(_on_sphere(rows, -1) if cosine else rows)
-        self._scattered = scattered_order(len(rows))
-        rows, codes, copies = merge_copies(rows, codes, self._scattered)
-        if len(rows) < self.size:
-            self._scattered = scattered_order(len(rows))
-        self._references = References(rows, codes, copies, 2.0 if cosine else float(p), cosine)
-        self._extent = find_extent(rows, threads)
-        if not math.isfinite(self._extent.reach):
+        self._algorithm, self._leaf_size, self._cosine = algorithm, int(leaf_size), cosine
+        self._labels = np.array([] if labels is None else labels, np.int32)
+        self._classes = int(self._labels.max(initial=-1)) + 1
+        size, self._order = len(rows), scattered_order(len(rows))
+        rows, codes, copies = merge_copies(self._points(rows, -1), self._labels, self._order)
+        if len(rows) < size:
+            self._order = scattered_order(len(rows))
+        extent = find_extent(rows, threads)
+        if not math.isfinite(extent.reach):
             raise UserError(_NOT_FINITE.format("references"))
-        self._screens: dict[bool, Screen] = {}
-        self._tree: tuple[Screen, Tree] | None = None
-        self._tree_costs: dict[int, float] = {}
+        self._p = 2.0 if cosine else float(p)
+        references = References(rows, codes, copies, self._p, cosine)
+        self._ground = Ground(references, extent, Costs(*rows.shape, self._p), size)
+        self._built: dict[str, Searcher] = {}
+        self._by_tree = algorithm in ("kd_tree", "ball_tree")
+        self._savings: dict[int, float] = {}  # For each k, what a tree saves on one query.
         self._served = 0
 
-    def search_others(self, queries: Floats, own: Numbers, k: int, threads: int = 1) -> Neighbors:
+    def prepare(self, queries: Floats, k: int, threads: int = 1) -> None:
+        """Choose and build the way to search these queries, whole or a block at a time."""
+        if self._algorithm == "auto" and len(queries):
+            self._served += len(queries)
+            self._by_tree = self._tree_pays(queries, k)
+        next(self._searchers(threads))
+
+    def search(self, queries: Floats, k: int, threads: int = 1) -> Neighbors:
+        """The k nearest references of each query. There must be k of them."""
+        job = self._job(queries, k, threads)
+        searchers = self._searchers(threads)
+        while not job.answered.all():
+            next(searchers).answer(job)
+        if job.out.distances[:, -1].max(initial=0) == FARTHEST:
+            raise UserError("Distances exceed float64's range. Rescale the columns, or raise p.")
+        return job.out
+
+    def search_others(
+        self, queries: Floats, own: NDArray[np.int64], k: int, threads: int = 1
+    ) -> Neighbors:
         """As `search`, for queries that are the references numbered `own` and may not be found."""
         distances, indices, ties = self.search(queries, k + 1, threads)
         # No row is nearer than the query's own, so it is either listed or tied with all that are.
@@ -84,143 +92,65 @@ class Index:
         ties[all_tied, self._labels[own[all_tied]]] -= 1
         return Neighbors(distances[others].reshape(-1, k), indices[others].reshape(-1, k), ties)
 
-    def prepare(self, queries: Floats, k: int, threads: int) -> None:
-        """Build what these queries call for, before they are searched a block at a time."""
+    def _searchers(self, threads: int) -> Iterator[Searcher]:
+        """The ways to try, in order. The last answers any query."""
+        ground, order, balls = self._ground, self._order, self._algorithm == "ball_tree"
+        builders = {
+            "tree": lambda: Walker(
+                ground, np.arange(len(order), dtype=np.int32), self._leaf_size, balls, threads
+            ),
+            "integer": lambda: Scanner(ground, order, True, threads),
+            "saturation": lambda: Saturation(ground),
+            "float": lambda: Scanner(ground, order, False, threads),
+        }
+        usable = {
+            "tree": self._by_tree,
+            "integer": self._p in INTEGER_POWERS,
+            "saturation": self._p == math.inf,
+        }
+        for name, build in builders.items():
+            if usable.get(name, True):
+                if name not in self._built:
+                    self._built[name] = build()
+                yield self._built[name]
 
-    def search(self, queries: Floats, k: int, threads: int = 1) -> Neighbors:
-        """The k nearest references of each query, for k from 1 to `size`."""
-        queries = _prepare(_on_sphere(queries, -2) if self._references.cosine else queries)
+    def _tree_pays(self, queries: Floats, k: int) -> bool:
+        """Whether a tree would have paid for itself on all the queries so far."""
+        costs = self._ground.costs
+        building = 0 if "tree" in self._built else costs.build_tree()
+        if k not in self._savings:
+            if self._served * costs.scan(self._p in INTEGER_POWERS) < building / 2 + _PROBE_COST:
+                return False
+            self._savings[k] = self._probe(queries[:: -(-len(queries) // _PROBES)], k)
+        return self._served * self._savings[k] > building
+
+    def _probe(self, queries: Floats, k: int) -> float:
+        """Measure what a tree saves on a query, from a small tree on a sample of the rows."""
+        ground, rows = self._ground, len(self._order)
+        sample = self._order[: max(rows // _THINNING, _SMALLEST_SAMPLE)]
+        job = self._job(queries, math.ceil(min(k, rows) * len(sample) / rows), 1)
+        walker = Walker(ground, sample, self._leaf_size, False, 1)
+        walker.answer(job)
+        # The tiles visited grow as a power of the tiles there are: 0 if few columns matter, up to 1.
+        growth = math.log(rows / LANES + 2) / math.log(len(sample) / LANES + 2)
+        tiles = min(walker.tiles_per_query**growth + 2 * k / LANES, 1.1 * rows / LANES)
+        scanning = ground.costs.scan(False)
+        if self._p in INTEGER_POWERS:
+            scale, error = fit_grid(ground.extent, self._p)
+            too_coarse = np.mean(job.out.distances[:, -1] < 4 * error / scale)
+            scanning = ground.costs.scan(True) + scanning * too_coarse
+        return scanning - ground.costs.walk(tiles)
+
+    def _job(self, queries: Floats, k: int, threads: int) -> Job:
+        queries = self._points(queries, -2)
         if not np.isfinite(queries).all():
             raise UserError(_NOT_FINITE.format("queries"))
         out = Neighbors.empty(len(queries), k, self._classes)
-        numbers = np.arange(len(queries))
-        if not len(queries):
-            return out
-        if self.algorithm != "brute" and (
-            self.algorithm != "auto" or self._tree_pays(queries, k, threads)
-        ):
-            self._walk(self._full_tree(threads), queries, numbers, out, threads)
-        else:
-            if self._references.p in (1, 2, math.inf):
-                numbers = self._scan(True, queries, numbers, out, threads)
-            if len(numbers):
-                self._scan(False, queries, numbers, out, threads)
-        if out.distances[:, -1].max() == FARTHEST:
-            raise UserError("Distances exceed float64's range. Rescale the columns, or raise p.")
-        return out
+        return Job(queries, out, np.zeros(len(queries), bool), threads)
 
-    def _scan(
-        self, integer: bool, queries: Floats, numbers: Numbers, out: Neighbors, threads: int
-    ) -> Numbers:
-        """Scan one screen, and return the numbers of the queries that it could not answer."""
-        references, k = self._references, out.distances.shape[1]
-        if integer not in self._screens:
-            self._screens[integer] = pack_screen(
-                references.rows, self._scattered, self._extent, references.p, integer, threads
-            )
-        screen, rows = self._screens[integer], len(references.rows)
-        answered = np.zeros(len(queries), bool)
-        width = min(_BLOCK, -(-len(numbers) // GROUP) * GROUP) if integer else GROUP
-        # With more survivors than this, the float screen is cheaper than measuring them.
-        capacity = min(rows, 4 * k + 256 + rows // 16) if integer else rows
-
-        def work(part: Numbers, block: Block, scratch: Scratch) -> None:
-            scan(references, screen, queries, part, block, scratch, out, answered)
-
-        cost = len(screen.tiles) * self._tile_cost(integer) + self._settling_cost(k)
-        self._share(work, numbers, (width, screen.tiles.shape[1], capacity), cost, threads)
-        return numbers[~answered[numbers]]
-
-    def _walk(
-        self,
-        built: tuple[Screen, Tree],
-        queries: Floats,
-        numbers: Numbers,
-        out: Neighbors,
-        threads: int,
-    ) -> int:
-        """Walk a tree, and return how many tiles were screened."""
-        (screen, tree), columns, screened = built, queries.shape[1], []
-
-        def work(part: Numbers, block: Block, scratch: Scratch) -> None:
-            corners = aligned(columns * LANES)
-            screened.append(
-                walk(self._references, screen, tree, queries, part, block, scratch, out, corners)
-            )
-
-        k = out.distances.shape[1]
-        cost = self._tree_costs.get(k, len(screen.tiles) * self._tile_cost(False) / 16)
-        shape = (1, columns, len(screen.order))
-        self._share(work, numbers, shape, cost + self._settling_cost(k), threads)
-        return sum(screened)
-
-    def _share(
-        self, work: Any, numbers: Numbers, block: tuple[int, int, int], cost: float, threads: int
-    ) -> None:
-        """Deal queries of this cost to threads, each with a block and scratch of its own."""
-        even = len(numbers) / (8 * threads)
-        size = max(_SMALLEST_TASK / cost, min(even, _LARGEST_TASK / cost))
-        size = math.ceil(size / block[0]) * block[0]
-        rooms: dict[int, tuple[Block, Scratch]] = {}
-
-        def run(start: int) -> None:
-            if (thread := threading.get_ident()) not in rooms:
-                scratch = Scratch.empty(self.size, self._references.rows.shape[1])
-                rooms[thread] = Block.empty(*block), scratch
-            work(numbers[start : start + size], *rooms[thread])
-
-        spread(run, range(0, len(numbers), size), threads)
-
-    def _build_tree(self, chosen: NDArray[np.int32], threads: int) -> tuple[Screen, Tree]:
-        rows, p = self._references.rows, self._references.p
-        order = compact_order(rows, chosen, self._extent, self._leaf_tiles * LANES, threads)
-        screen = pack_screen(rows, order, self._extent, p, False, threads)
-        return screen, bound_nodes(screen, self._leaf_tiles, self.algorithm == "ball_tree")
-
-    def _full_tree(self, threads: int) -> tuple[Screen, Tree]:
-        if self._tree is None:
-            self._tree = self._build_tree(np.arange(len(self._scattered), dtype=np.int32), threads)
-        return self._tree
-
-    def _tree_pays(self, queries: Floats, k: int, threads: int) -> bool:
-        rows, columns = self._references.rows.shape
-        self._served += len(queries)
-        tiles = rows / LANES
-        scanning = tiles * self._tile_cost(self._references.p in (1, 2, math.inf))
-        building = 0 if self._tree else rows * (8 * math.log2(max(tiles, 2)) + 4 * columns)
-        saving = self._served * scanning - building
-        if saving < 8_000_000:
-            return False
-        if k not in self._tree_costs:
-            self._tree_costs[k] = self._probe(queries, k, threads) * (self._tile_cost(False) + 20)
-        return self._tree_costs[k] * self._served < saving
-
-    def _probe(self, queries: Floats, k: int, threads: int) -> float:
-        rows = len(self._scattered)
-        sample = self._scattered[: max(rows // 16, min(rows, 1024))]
-        probes = _prepare(queries[:: -(-len(queries) // _PROBES)])
-        out = Neighbors.empty(
-            len(probes), math.ceil(min(k, rows) * len(sample) / rows), self._classes
-        )
-        built = self._build_tree(sample, threads)
-        screened = self._walk(built, probes, np.arange(len(probes)), out, 1) / len(probes)
-        return screened ** (math.log(rows / LANES + 2) / math.log(len(sample) / LANES + 2))
-
-    def _tile_cost(self, integer: bool) -> float:
-        p, columns = self._references.p, self._references.rows.shape[1]
-        if integer:
-            return 3 + columns * (0.8 if p == math.inf else 0.55)
-        return 8 + columns * (2.5 if p in (1, 2, math.inf) else 18)
-
-    def _settling_cost(self, k: int) -> float:
-        return 1000 + k * (60 + self._references.rows.shape[1] / 2)
-
-
-_NOT_FINITE = "The {} hold NaN or infinity. Fill or remove those values."
-
-
-def _prepare(rows: Floats) -> Floats:
-    return read_only(np.ascontiguousarray(rows, np.float64))
+    def _points(self, rows: Floats, spare: int) -> Floats:
+        points = _on_sphere(rows, spare) if self._cosine else rows
+        return read_only(np.require(points, np.float64, "CA"))
 
 
 def _on_sphere(rows: Floats, spare: int) -> Floats:

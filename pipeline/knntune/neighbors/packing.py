@@ -37,6 +37,7 @@ def find_extent(rows: Floats, threads: int) -> Extent:
     found = np.empty((-(-len(rows) // size), 2))
     spread(lambda i: _extent(rows[i * size :][:size], centre, found[i]), range(len(found)), threads)
     reach, squares = found.max(axis=0).tolist()
+    reach = max(reach, 1e-280)
     usable = 1e-280 < squares < math.inf
     return Extent(centre, reach, math.sqrt(squares) if usable else reach * math.sqrt(len(centre)))
 
@@ -62,18 +63,23 @@ def _extent(rows: Floats, centre: Floats, out: Floats) -> None:
     out[0], out[1] = max(reach, largest(most)), longest
 
 
+def fit_grid(extent: Extent, p: float) -> tuple[float, float]:
+    """The integer screen's steps in a unit, and the most steps that rounding moves a distance."""
+    columns, scale = len(extent.centre), integer_reach(p) / extent.reach
+    if p == 2:
+        scale = min(scale, (EUCLIDEAN_REACH - math.sqrt(columns)) / extent.length)
+    return scale / _HEADROOM, 1.001 * columns ** (1 / p)
+
+
 def pack_screen(
     rows: Floats, order: NDArray[np.int32], extent: Extent, p: float, integer: bool, threads: int
 ) -> Screen:
     """The rows, in this order, as an integer or a float screen."""
-    columns, reach = rows.shape[1], max(extent.reach, 1e-280)
+    columns = rows.shape[1]
     if integer:
-        scale = integer_reach.py_func(p) / reach
-        if p == 2:
-            scale = min(scale, (EUCLIDEAN_REACH - math.sqrt(columns)) / max(extent.length, reach))
-        scale, error, words = scale / _HEADROOM, 1.001 * columns ** (1 / p), (columns + 1) // 2
+        (scale, error), words = fit_grid(extent, p), (columns + 1) // 2
     else:
-        (p, error), scale, words = float_error(p, columns), FLOAT_REACH / reach, columns
+        (p, error), scale, words = float_error(p, columns), FLOAT_REACH / extent.reach, columns
     count = -(-len(order) // LANES)
     tiles = aligned(count * words * LANES).reshape(count, words, LANES)
     screen = Screen(tiles, aligned(count * LANES), order, extent.centre, scale, p, integer, error)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from knntune.neighbors.compiling import step
+from knntune.neighbors.compiling import inlined, step
 from knntune.neighbors.records import Copies, Neighbors, Scratch
 
 _SMALL_BUCKET = 12  # Left to insertion sort.
@@ -30,13 +30,17 @@ def rank(
     if len(labels):
         for i in range(size):
             if distances[i] == radius:
-                rows = starts[ids[i] + 1] - starts[ids[i]] if len(starts) else 1
-                out.ties[query, labels[ids[i]]] += rows
+                count_tie(ids[i], labels, copies, out.ties[query])
     if len(starts):
         _sort(_expand(size, k, radius, copies, s), k, s)
     for i in range(k):
         out.distances[query, i] = distances[i]
         out.indices[query, i] = ids[i]
+
+
+@inlined
+def count_tie(row: int, labels: NDArray[np.int32], copies: Copies, ties: NDArray[np.int32]) -> None:
+    ties[labels[row]] += copies.starts[row + 1] - copies.starts[row] if len(copies.starts) else 1
 
 
 @step

@@ -89,6 +89,7 @@ class Block(NamedTuple):
     places: NDArray[np.int32]  # (queries, capacity): positions in the screen's order.
     masks: NDArray[np.int64]
     staged: NDArray[np.int32]  # Keys of one chunk, before they are dealt to their queries.
+    room: NDArray[np.int32]  # One tile, for the float screen to work in.
 
     @classmethod
     def empty(cls, queries: int, words: int, capacity: int) -> "Block":
@@ -102,6 +103,7 @@ class Block(NamedTuple):
                 *np.empty((2, queries, capacity), np.int32),
                 np.empty(2 * CHUNK + 2, np.int64),
                 aligned((CHUNK + 1) * GROUP * LANES),
+                aligned(words * LANES),
             ]
         )
 

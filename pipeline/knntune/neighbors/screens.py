@@ -33,6 +33,7 @@ from knntune.neighbors.simd import (
     pair_products,
     repeat,
     root,
+    store,
     view,
 )
 
@@ -90,7 +91,8 @@ def float_slack(screen: Screen, length: float) -> float:
 
 @inlined
 def _raise(x: float, power: float) -> float:
-    return x if power == 1.0 else x**power
+    # Not `power == 1`: LLVM would see that pow covers that case, and always call it.
+    return x**power if abs(power - 1) > 1e-300 else x
 
 
 @inlined
@@ -100,8 +102,8 @@ def _gaps(tile: Words, at: int, query: Words, column: int) -> Vec:
 
 
 @inlined
-def float_distances(p: float, tiles: Words, tile: int, query: Words) -> Vec:
-    """The rough distances from a query to the rows of one tile."""
+def float_distances(p: float, tiles: Words, tile: int, query: Words, room: Words) -> Vec:
+    """The rough distances from a query to the rows of one tile. `room` holds a tile."""
     at, result = tile * len(query) * LANES, full(np.float32(0), LANES)
     if p == 2.0:
         for c in range(len(query)):
@@ -112,17 +114,21 @@ def float_distances(p: float, tiles: Words, tile: int, query: Words) -> Vec:
         for c in range(len(query)):
             result += magnitude(_gaps(tiles, at, query, c))
         return result
-    most = full(np.float32(2.0**-120), LANES)
-    for c in range(len(query)):
-        most = maximum(most, magnitude(_gaps(tiles, at, query, c)))
     if p == np.inf:
-        return most
-    shift = rough_log2(most) * -p
+        for c in range(len(query)):
+            result = maximum(result, magnitude(_gaps(tiles, at, query, c)))
+        return result
+    # Relative to the largest gap, no power overflows.
+    most = full(np.float32(-120), LANES)
     for c in range(len(query)):
-        result += rough_exp2(
-            multiply_add(rough_log2(magnitude(_gaps(tiles, at, query, c))), p, shift)
-        )
-    return most * rough_exp2(minimum(rough_log2(result) / p, 128.0))
+        logs = rough_log2(magnitude(_gaps(tiles, at, query, c)))
+        store(room, c * LANES, logs)
+        most = maximum(most, logs)
+    shift = most * -p
+    for c in range(len(query)):
+        logs = view(load(room, c * LANES, LANES), np.float32)
+        result += rough_exp2(multiply_add(logs, p, shift))
+    return rough_exp2(minimum(multiply_add(rough_log2(result), 1 / p, most), 128.0))
 
 
 @inlined

@@ -209,6 +209,33 @@ def pair_products(_: Any, a: Any, b: Any) -> Any:
     return result(a, b), emit
 
 
+@intrinsic
+def pick(_: Any, vector: Any, lanes: Any) -> Any:
+    """vector[lanes[i]] in each lane i. LLVM makes one shuffle of it where the machine has one."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result = args[0]
+        for i in map(_I32, range(vector.lanes)):
+            element = builder.extract_element(args[0], builder.extract_element(args[1], i))
+            result = builder.insert_element(result, element, i)
+        return result
+
+    return vector(vector, lanes), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start to bring an element into cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args, Vector(types.int8, 1))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
+
+    return types.none(array, offset), emit
+
+
 def _reduction(combine: Callable[..., Any]) -> Any:
     def reduce(_: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

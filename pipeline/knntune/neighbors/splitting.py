@@ -23,7 +23,7 @@ def compact_order(
     rows: NDArray[np.float64], chosen: NDArray[np.integer], extent: Extent, leaf: int, threads: int
 ) -> NDArray[np.int32]:
     """The chosen row numbers, ordered so that each aligned run of leaves is compact."""
-    items, scale = chosen.astype(np.int64), FLOAT_REACH / max(extent.reach, 1e-280)
+    items, scale = chosen.astype(np.int64), FLOAT_REACH / extent.reach
 
     def split(start: int, whole: int, part: int) -> None:
         stack, widths = np.empty(128, np.int64), np.empty(rows.shape[1])

@@ -18,7 +18,7 @@ from knntune.neighbors.simd import (
     full,
     largest,
     load,
-    lowest_bit,
+    pick,
     maximum,
     minimum,
     smallest,
@@ -27,20 +27,25 @@ from knntune.neighbors.simd import (
 )
 
 
+# For each mask of 8 lanes, its set lanes first: the shuffle that packs them without a branch.
+_PACKINGS = np.argsort(np.arange(256)[:, None] & 1 << np.arange(8) == 0, kind="stable").astype("i4")
+
+
 @step
 def admit_floats(screen: Screen, start: int, stop: int, block: Block, j: int) -> None:
     """Put tiles of the float screen past the block's j-th query."""
     query, keys, places = block.words[j], block.keys[j], block.places[j]
-    limit, size = block.limits[j], np.uint64(block.sizes[j])
+    limit, size = block.limits[j], np.int64(block.sizes[j])
     for tile in range(start, stop):
-        found = view(float_distances(screen.p, screen.tiles, tile, query), np.int32)
+        found = view(float_distances(screen.p, screen.tiles, tile, query, block.room), np.int32)
         mask = below(found, limit) & ((1 << min(LANES, len(screen.order) - tile * LANES)) - 1)
-        store(block.staged, 0, found)
-        while mask:
-            lane = lowest_bit(mask)
-            keys[size], places[size] = block.staged[lane], tile * LANES + lane
-            size += np.uint64(1)
-            mask &= mask - 1
+        if mask:
+            store(block.room, 0, found)
+            for half in (0, 8):
+                lanes = load(_PACKINGS, (mask >> half & 255) * 8, 8)
+                store(keys, size, pick(load(block.room, half, 8), lanes))
+                store(places, size, lanes + (tile * LANES + half))
+                size += count_bits(mask >> half & 255)
     block.sizes[j] = size
 
 
@@ -73,11 +78,13 @@ def thin(screen: Screen, block: Block, j: int, wanted: int) -> bool:
         low = low if count >= wanted else middle + 1
         if np.uint64(count - wanted) <= np.uint64(wanted >> 5):
             break
-    limit, kept = widen(screen, high, block.slack[j]), np.uint64(0)
-    for i in range(size):
-        key = keys[i]
-        keys[kept], places[kept] = key, places[i]
-        kept += np.uint64(key < limit)
+    limit, kept = widen(screen, high, block.slack[j]), 0
+    for i in range(0, size, 8):
+        mask = below(load(keys, i, 8), limit)
+        lanes = load(_PACKINGS, mask * 8, 8)
+        store(keys, kept, pick(load(keys, i, 8), lanes))
+        store(places, kept, pick(load(places, i, 8), lanes))
+        kept += count_bits(mask)
     block.sizes[j], block.limits[j], block.pivots[j] = kept, limit, high
     return True
 

@@ -57,12 +57,20 @@ def bound_nodes(screen: Screen, leaf_tiles: int, balls: bool) -> Tree:
         np.array(sizes),
         leaf_tiles,
     )
-    _bound(screen, screen.tiles.view(np.float32), tree, np.empty(columns, np.int32))
+    _bound(
+        screen,
+        screen.tiles.view(np.float32),
+        tree,
+        np.empty(columns, np.int32),
+        aligned(columns * LANES),
+    )
     return tree
 
 
 @kernel
-def _bound(screen: Screen, rows: NDArray[np.float32], tree: Tree, centre: Words) -> None:
+def _bound(
+    screen: Screen, rows: NDArray[np.float32], tree: Tree, centre: Words, room: Words
+) -> None:
     columns, span = len(centre), tree.leaf_tiles
     low, high, first, count, width = rows, rows, 0, len(rows), tree.leaf_tiles
     for level in range(len(tree.sizes)):
@@ -84,7 +92,7 @@ def _bound(screen: Screen, rows: NDArray[np.float32], tree: Tree, centre: Words)
                     centre[c] = tree.centres[tile, c, lane] = view(np.float32(middle), np.int32)
                 radius = 0.0
                 for t in range(node * span, min((node + 1) * span, len(rows))):
-                    distances = float_distances(max(screen.p, 1.0), screen.tiles, t, centre)
+                    distances = float_distances(max(screen.p, 1.0), screen.tiles, t, centre, room)
                     radius = max(radius, largest(distances))
                 tree.radii[tile * LANES + lane] = radius * screen.error + columns * UNDERFLOW
         low, high, width, span = tree.low, tree.high, 1, span * LANES
@@ -101,15 +109,14 @@ def walk(
     block: Block,
     scratch: Scratch,
     out: Neighbors,
-    corners: Words,
 ) -> int:
     """Answer the queries with these numbers, nearest child first. Returns the tiles screened."""
     k, root = min(out.distances.shape[1], len(screen.order)), len(tree.sizes) - 1
     bounds, screened = block.staged[LANES:], 0  # For each level, the children still to visit.
     for number in numbers:
-        start_query(queries[number], screen, block, np.int64(0))
-        level, parent, crowded = root, np.int64(0), k
-        _bound_children(screen, tree, level, parent, block.words[0], corners, bounds)
+        start_query(queries[number], screen, block, 0)
+        level, parent, crowded = root, 0, k
+        _bound_children(screen, tree, level, parent, block, bounds)
         while level <= root:
             nearest = smallest(load(bounds, level * LANES, LANES))
             if nearest & -LANES >= block.limits[0]:
@@ -119,17 +126,17 @@ def walk(
             node = parent * LANES + (nearest & (LANES - 1))
             if level > 0:
                 level, parent = level - 1, node
-                _bound_children(screen, tree, level, parent, block.words[0], corners, bounds)
+                _bound_children(screen, tree, level, parent, block, bounds)
                 screened += 2
                 continue
             start = node * tree.leaf_tiles
             stop = min(start + tree.leaf_tiles, len(screen.tiles))
-            admit_floats(screen, start, stop, block, np.int64(0))
+            admit_floats(screen, start, stop, block, 0)
             screened += stop - start
             if block.sizes[0] >= crowded:
-                thin(screen, block, np.int64(0), k)
+                thin(screen, block, 0, k)
                 crowded = block.sizes[0] + (block.sizes[0] >> 1) + 2
-        thin(screen, block, np.int64(0), k)
+        thin(screen, block, 0, k)
         places = block.places[0, : block.sizes[0]]
         settle(references, screen, places, queries[number], scratch, out, number)
     return screened
@@ -137,13 +144,13 @@ def walk(
 
 @step
 def _bound_children(
-    screen: Screen, tree: Tree, level: int, parent: int, query: Words, corners: Words, bounds: Words
+    screen: Screen, tree: Tree, level: int, parent: int, block: Block, bounds: Words
 ) -> None:
     """Write the least key that each child could hold, with its lane in the lowest bits."""
-    tile = tree.starts[level] + parent
+    tile, query, room = tree.starts[level] + parent, block.words[0], block.room
     if len(tree.centres):
         # Below p = 1 there is no triangle inequality, but distances exceed Manhattan's.
-        distances = float_distances(max(screen.p, 1.0), tree.centres, tile, query)
+        distances = float_distances(max(screen.p, 1.0), tree.centres, tile, query, room)
         radii = load(tree.radii, tile * LANES, LANES)
         distances = maximum(distances / screen.error - radii, 0.0)
     else:
@@ -151,8 +158,8 @@ def _bound_children(
             at = (tile * len(query) + c) * LANES
             point = view(repeat(query, c, LANES), np.float32)
             point = minimum(maximum(point, load(tree.low, at, LANES)), load(tree.high, at, LANES))
-            store(corners, c * LANES, point)
-        distances = float_distances(screen.p, corners, np.int64(0), query)
+            store(room, c * LANES, point)
+        distances = float_distances(screen.p, room, 0, query, room)
     store(bounds, level * LANES, view(distances, np.int32) & -LANES)
     children = tree.sizes[level] - parent * LANES
     for lane in range(LANES):

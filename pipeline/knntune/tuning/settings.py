@@ -10,12 +10,12 @@ class StudySettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     # The most trials. A study stops sooner if it has tried the best point of every curve.
-    trials: int = Field(20, ge=1)
+    trials: int = Field(default=20, ge=1)
     # Seconds after which no new search starts. The first trials always run.
-    time_limit: float | None = Field(None, gt=0)
+    time_limit: float | None = Field(default=None, gt=0)
     scoring: Scoring = "accuracy"
-    folds: int = Field(5, ge=2)
-    seed: int = Field(0, ge=0, lt=2**32)
+    folds: int = Field(default=5, ge=2)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     # Cores to use; -1 is all of them.
     n_jobs: int = -1
     space: Space = Space()

@@ -1,0 +1,126 @@
+"""The ways to search, each built once for a set of references and run on any number of threads."""
+
+import math
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knntune.neighbors.costs import Costs
+from knntune.neighbors.packing import Extent, pack_screen
+from knntune.neighbors.records import GROUP, LANES, Block, Neighbors, References, Scratch
+from knntune.neighbors.saturation import find_extremes, search_saturated
+from knntune.neighbors.scan import scan
+from knntune.neighbors.splitting import compact_order
+from knntune.neighbors.threads import spread
+from knntune.neighbors.tree import bound_nodes, walk
+
+Numbers = NDArray[np.int64]
+
+_BLOCK = 32  # Queries that reuse each chunk of tiles while it is in cache.
+_SMALLEST_TASK = 600_000  # Cycles that are worth waking a thread for.
+_LARGEST_TASK = 200_000_000  # Cycles, so that Ctrl-C is heard promptly.
+
+
+class Ground(NamedTuple):
+    """What all searchers of one set of references start from."""
+
+    references: References
+    extent: Extent
+    costs: Costs
+    size: int  # Rows, copies included.
+
+
+class Job(NamedTuple):
+    queries: NDArray[np.float64]
+    out: Neighbors
+    answered: NDArray[np.bool_]  # A searcher takes the unanswered queries, and marks its own.
+    threads: int
+
+
+class Scanner:
+    def __init__(self, ground: Ground, order: NDArray[np.int32], integer: bool, threads: int):
+        references, self._ground = ground.references, ground
+        self._screen = pack_screen(
+            references.rows, order, ground.extent, references.p, integer, threads
+        )
+
+    def answer(self, job: Job) -> None:
+        ground, screen, k = self._ground, self._screen, job.out.distances.shape[1]
+        width, capacity = GROUP, len(screen.order)
+        if screen.integer:
+            width = min(_BLOCK, -(-len(job.queries) // GROUP) * GROUP)
+            # With more survivors than this, the float screen is cheaper than measuring them.
+            capacity = min(capacity, 4 * k + 256 + capacity // 16)
+
+        def work(part: Numbers, block: Block, scratch: Scratch) -> None:
+            scan(
+                ground.references, screen, job.queries, part, block, scratch, job.out, job.answered
+            )
+
+        shape = (width, screen.tiles.shape[1], capacity)
+        _share(work, ground, job, shape, ground.costs.scan(screen.integer))
+
+
+class Walker:
+    def __init__(
+        self, ground: Ground, chosen: NDArray[np.int32], leaf_size: int, balls: bool, threads: int
+    ) -> None:
+        rows, leaf_tiles = ground.references.rows, -(-min(leaf_size, len(chosen)) // LANES)
+        order = compact_order(rows, chosen, ground.extent, leaf_tiles * LANES, threads)
+        self._ground = ground
+        self._screen = pack_screen(rows, order, ground.extent, ground.references.p, False, threads)
+        self._tree = bound_nodes(self._screen, leaf_tiles, balls)
+        self.tiles_per_query = len(self._screen.tiles) ** 0.5  # A guess, and then the last count.
+
+    def answer(self, job: Job) -> None:
+        ground, screen, tiles = self._ground, self._screen, []
+
+        def work(part: Numbers, block: Block, scratch: Scratch) -> None:
+            references, tree = ground.references, self._tree
+            tiles.append(walk(references, screen, tree, job.queries, part, block, scratch, job.out))
+            job.answered[part] = True
+
+        shape = (1, screen.tiles.shape[1], len(screen.order))
+        _share(work, ground, job, shape, ground.costs.walk(self.tiles_per_query))
+        self.tiles_per_query = sum(tiles) / len(job.queries)
+
+
+class Saturation:
+    def __init__(self, ground: Ground) -> None:
+        self._ground, self._extremes = ground, find_extremes(ground.references.rows)
+
+    def answer(self, job: Job) -> None:
+        references, extremes = self._ground.references, self._extremes
+
+        def work(part: Numbers, _: Block, scratch: Scratch) -> None:
+            farthest = np.empty(extremes.holders.shape[2], np.int64)
+            search_saturated(
+                references, extremes, job.queries, part, farthest, scratch, job.out, job.answered
+            )
+
+        _share(work, self._ground, job, (1, 0, 0), self._ground.costs.scan(True))
+
+
+def _share(
+    work: Callable[[Numbers, Block, Scratch], None],
+    ground: Ground,
+    job: Job,
+    block: tuple[int, int, int],
+    cost: float,
+) -> None:
+    """Deal the unanswered queries to threads, each with a block and scratch of its own."""
+    numbers = np.flatnonzero(~job.answered)
+    cost += ground.costs.settle(job.out.distances.shape[1])
+    size = max(_SMALLEST_TASK / cost, min(len(numbers) / (16 * job.threads), _LARGEST_TASK / cost))
+    size = math.ceil(size / block[0]) * block[0]
+    rooms: dict[int, tuple[Block, Scratch]] = {}
+
+    def run(start: int) -> None:
+        if (thread := threading.get_ident()) not in rooms:
+            rooms[thread] = Block.empty(*block), Scratch.empty(ground.size, ground.costs.columns)
+        work(numbers[start : start + size], *rooms[thread])
+
+    spread(run, range(0, len(numbers), size), job.threads)
