@@ -64,6 +64,8 @@ def test_a_column_that_would_mislead_is_left_out_with_its_reason(name, cells, re
         ("padded", some("00202", "00043", "00000"), "numeric"),
         ("postcode", some("01234", "80331"), "categorical"),
         ("card", some("12345678901234567", "12345678901234568"), "categorical"),
+        ("two kinds of nothing", some("None", "Unknown"), "categorical"),
+        ("sparse", [None] * 197 + ["1.5", None, "2"], "numeric"),
         ("doors", some("2", "4", "5more"), "categorical"),
         ("network", some("3G", "4G", "5G"), "categorical"),
         ("version", some("3.9.12", "3.8.10"), "categorical"),

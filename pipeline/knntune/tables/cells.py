@@ -2,7 +2,7 @@
 
 import datetime
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -95,15 +95,6 @@ def parses(parse: Callable[..., object], *arguments: Any) -> bool:
     except ValueError:
         return False
     return True
-
-
-def proven_style(
-    texts: Sequence[str], parse: Callable[[str, str], object], styles: Iterable[str]
-) -> str | None:
-    """The style that reads more of the texts than any other, if it reads most of them."""
-    read = Counter({style: sum(parses(parse, t, style) for t in texts) for style in styles})
-    (best, most), (_, second) = read.most_common(2)
-    return best if most > max(second, len(texts) / 2) else None
 
 
 def cast(cells: pd.Series, dtype: str) -> pd.Series | None:

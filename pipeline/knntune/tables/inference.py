@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -12,25 +11,20 @@ from knntune.errors import UserError
 from knntune.tables.categories import TRUTHS
 from knntune.tables.cells import (
     NESTED,
-    NO_VALUE,
     CellError,
     distinct,
     parses,
-    proven_style,
     quoted,
     text_of,
 )
-from knntune.tables.dates import DATE_ORDERS, needs_order, parse_date
-from knntune.tables.numbers import AMBIGUOUS, DECIMAL_MARKS, parse_number, unit_of
+from knntune.tables.dates import DATE_ORDERS, needs_order
+from knntune.tables.evidence import FEW_VALUES, Evidence, spread
+from knntune.tables.numbers import AMBIGUOUS
 from knntune.tables.schema import Column, Kind, Schema
 from knntune.tables.threads import map_over
 
-# A first guess reads this many cells. Every cell is then held to it, and a miss reads them all.
-SAMPLE_CELLS = 100
 # No cell fails for a leading zero, so the search for one looks further.
 CODE_CELLS = 5_000
-# With no more distinct numbers than this, a few words among them make a scale: 1, 2, 3, "more".
-FEW_VALUES = 10
 # Up to this share of a column's distinct values, text among numbers is a slip and not a code.
 STRAY_SHARE = 0.1
 # Even on a short scale, words that fill no more than this share of the cells are slips.
@@ -54,45 +48,6 @@ class Hints:
     date_order: str | None = None
     separator: str = ","
     has_header: bool = True
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """Some distinct cells of a column, without the blanks, and the spelling that they prove."""
-
-    cells: list[object]
-    counts: list[int]
-
-    @classmethod
-    def of(cls, cells: pd.Series, size: int = SAMPLE_CELLS) -> "Evidence":
-        if cells.dtype.kind in "biufM":
-            return cls([], [])
-        positions, values = distinct(_spread(cells, size))
-        texts = list(map(text_of, values))
-        kept = [at for at, text in enumerate(texts) if text.casefold() not in NO_VALUE]
-        tidy = [texts[at] if isinstance(values[at], str) else values[at] for at in kept]
-        return cls(tidy, np.bincount(positions)[kept].tolist())
-
-    @cached_property
-    def texts(self) -> list[str]:
-        return [cell for cell in self.cells if isinstance(cell, str)]
-
-    @cached_property
-    def unit(self) -> str:
-        unit = unit_of(self.texts)
-        # A handful of values such as 3G and 4G are names.
-        return "" if unit.isalpha() and len(self.texts) <= FEW_VALUES else unit
-
-    @cached_property
-    def decimal(self) -> str | None:
-        texts = [text for text in self.texts if "." in text or "," in text]
-        mostly_numbers = sum(not text[0].isalpha() for text in self.texts) > len(self.texts) / 2
-        parse = partial(parse_number, unit=self.unit)
-        return proven_style(texts, parse, DECIMAL_MARKS) if mostly_numbers else None
-
-    @cached_property
-    def date_order(self) -> str | None:
-        return proven_style(list(filter(needs_order, self.texts)), parse_date, DATE_ORDERS)
 
 
 def infer_columns(frame: pd.DataFrame, hints: Hints) -> list[Reading]:
@@ -129,11 +84,6 @@ def respelled(schema: Schema, frame: pd.DataFrame, hints: Hints) -> Schema:
         for column in schema.columns
     )
     return replace(schema, columns=tuple(columns))
-
-
-def _spread(cells: pd.Series, size: int) -> pd.Series:
-    """At least `size` cells, if there are so many, from top to bottom."""
-    return cells.iloc[np.arange(0, len(cells), max(1, len(cells) // size))]
 
 
 def _agreed(styles: set[str | None]) -> str | None:
@@ -178,7 +128,7 @@ def _kind(cells: pd.Series, evidence: Evidence, number: Column, date: Column) ->
         return "datetime" if cells.dtype.kind == "M" else "numeric"
     if cells.dtype.kind == "b" or isinstance(cells.dtype, pd.CategoricalDtype):
         return "categorical"
-    if any(text_of(cell).lower() in TRUTHS for cell in evidence.cells):
+    if not evidence.cells or any(text_of(cell).lower() in TRUTHS for cell in evidence.cells):
         return "categorical"
     for column in (number, date):
         fits = np.array([parses(column.encode_cell, cell) for cell in evidence.cells], bool)
@@ -201,7 +151,7 @@ def _is_code(cells: pd.Series, evidence: Evidence) -> bool:
         return False
     if max(map(len, digits)) > _LONGEST_NUMBER:
         return True
-    texts = {text_of(cell) for cell in distinct(_spread(cells, CODE_CELLS))[1]}
+    texts = {text_of(cell) for cell in distinct(spread(cells, CODE_CELLS))[1]}
     padded = {text for text in texts if text.startswith("0") and text.strip("0")}
     bare = set(filter(str.isdecimal, texts)) - padded
     twins = {text.lstrip("0") for text in padded} & bare

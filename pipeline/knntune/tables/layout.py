@@ -84,7 +84,7 @@ def _find_start(rows: list[list[str]], known: Collection[str]) -> tuple[int, boo
         return best, True
     start = next(at for at, row in enumerate(rows) if filled(row) > full / 2)
     if wanted and all(re.fullmatch(r"x\d+", name) for name in wanted):
-        return start, False
+        return start, False  # the names given to columns that have none
     return start, _is_header(rows[start], rows[start + 1 :], valued)
 
 
@@ -101,7 +101,7 @@ def _is_header(row: list[str], body: list[list[str]], valued: Collection[int]) -
     numbers = [cell for cell in row if _VALUE.fullmatch(cell)]
     if len(numbers) > 2 and numbers == [str(at) for at in range(len(numbers))]:
         return True  # pandas' default names
-    recurs = []
+    recurs = []  # for each column of categories, whether the cell is one of them
     for at, cell in enumerate(row):
         below = [other[at] for other in body if at < len(other)]
         if at not in valued and cell and 0 < len(set(below)) <= len(below) / 4:
@@ -114,6 +114,7 @@ def _value_columns(rows: list[list[str]]) -> set[int]:
     balance: Counter[int] = Counter()
     for row in rows[-LAST_HEADER_ROW:]:
         for at, cell in enumerate(row):
+            # Up to a quarter may be words, such as the header of a short table.
             balance[at] += 1 if _VALUE.fullmatch(cell) else -3 * _is_word(cell)
     return set(+balance)
 
