@@ -8,6 +8,7 @@ dependencies:
   - pip
   - pip:
       - chardetng-py>=0.3.5,<0.4
+      - jinja2>=3.1.6,<4
       - liac-arff>=2.5,<3
       - matplotlib>=3.10,<4
       - mlflow>=3.19,<4
