@@ -1,9 +1,11 @@
 """What `mlflow.pyfunc.load_model` gives. Every exported model names this module: do not move it."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import mlflow.pyfunc
 import numpy as np
 import pandas as pd
 from mlflow import MlflowException
@@ -40,4 +42,26 @@ class ServedModel:
 
 
 def _load_pyfunc(folder: str) -> ServedModel:
-    return ServedModel(load_model(Path(folder)))
+    _pass_frames_unchecked()
+    model = load_model(Path(folder))
+    model.predict(model.schema.example())  # compile now, rather than during a client's request
+    return ServedModel(model)
+
+
+@cache
+def _pass_frames_unchecked() -> None:
+    """Spare knntune's models, and no others, MLflow's walk over every cell of a frame.
+
+    The signature's `AnyType` accepts anything, yet MLflow visits each cell in Python, which takes
+    several times as long as the prediction, and it has no public switch for that. The model checks
+    its own input. Should MLflow rename this function, we lose only the speed.
+    """
+    if enforce := getattr(mlflow.pyfunc, "_enforce_schema", None):
+
+        def enforce_on_others(rows: Any, *args: Any, **kwargs: Any) -> Any:
+            # MLflow passes the name of the model's loader module.
+            if __name__ in args and isinstance(rows, pd.DataFrame):
+                return rows
+            return enforce(rows, *args, **kwargs)
+
+        mlflow.pyfunc._enforce_schema = enforce_on_others

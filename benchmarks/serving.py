@@ -1,0 +1,102 @@
+"""An exported model beside the same pipeline in MLflow's sklearn flavour, and under load.
+
+    python benchmarks/serving.py speed FOLDER TABLE...
+    python benchmarks/serving.py load FOLDER TABLE...
+
+Both models have a signature, k=7, p=2 and standard scaling, and are called through `mlflow.pyfunc`.
+"""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["MLFLOW_LOGGING_LEVEL"] = "ERROR"
+
+import mlflow.pyfunc
+import mlflow.sklearn
+import requests
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from knntune.model.candidate import Candidate
+from knntune.model.fitted import fit_model
+from knntune.tables.dataset import make_dataset
+from knntune.tracking.packaging import write_model
+from timing import best_time, read_table
+
+warnings.filterwarnings("ignore", "Hint: Inferred schema")
+
+K, CLIENTS, REQUESTS = 7, 8, 2000
+
+
+def sklearn_flavour(X, y, folder):
+    numbers = X.select_dtypes("number").columns.tolist()
+    prepare = make_pipeline(SimpleImputer(), StandardScaler())
+    if words := X.columns.difference(numbers).tolist():
+        one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+        prepare = make_column_transformer((prepare, numbers), (one_hot, words))
+    pipeline = make_pipeline(prepare, KNeighborsClassifier(K)).fit(X, y)
+    signature = mlflow.models.infer_signature(X, y)
+    options = {"serialization_format": "cloudpickle", "pip_requirements": []}
+    mlflow.sklearn.save_model(pipeline, folder, signature=signature, **options)
+    return mlflow.pyfunc.load_model(folder)
+
+
+def speed(X, y, folder):
+    ours = mlflow.pyfunc.load_model(folder / "ours")
+    peer = sklearn_flavour(X, y, folder / "theirs")
+    for count in (1, 100_000):
+        rows = X.sample(count, replace=True, random_state=0, ignore_index=True)
+        ours.predict(rows[:99])  # compile
+        slow, fast = (1000 * best_time(partial(m.predict, rows), 1, 200) for m in (peer, ours))
+        print(f"{count:>9,} rows: sklearn {slow:.2f} ms, knntune {fast:.2f} ms, {slow / fast:.1f}x")
+
+
+def load(X, y, folder):
+    rows = X.sample(REQUESTS, replace=True, random_state=0)
+    expected = mlflow.pyfunc.load_model(folder / "ours").predict(rows).tolist()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+
+    def ask(row):
+        url = f"http://127.0.0.1:{port}/invocations"
+        return requests.post(url, json={"dataframe_records": [row]}).json().get("predictions")
+
+    records = json.loads(rows.to_json(orient="records", double_precision=15))
+    command = f"mlflow models serve -m ours --env-manager local --port {port}".split()
+    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=folder, **streams) as server:
+        try:
+            next(line for line in server.stderr if "running on" in line)
+            ask(records[0])  # compile
+            start = time.perf_counter()
+            with ThreadPoolExecutor(CLIENTS) as clients:
+                replies = list(clients.map(ask, records))
+            seconds = time.perf_counter() - start
+        finally:
+            server.terminate()
+    wrong = sum(reply != [label] for reply, label in zip(replies, expected, strict=True))
+    print(f"  {CLIENTS} clients, {REQUESTS} requests: {wrong} wrong, {REQUESTS / seconds:.0f}/s")
+
+
+if __name__ == "__main__":
+    _, mode, tables, *names = sys.argv
+    for name in names:
+        X, y = read_table(Path(tables), name)
+        model = fit_model(make_dataset(X, y), Candidate(k=K))
+        print(f"{name}: {len(X):,} rows, {len(model.schema.names)} columns")
+        with TemporaryDirectory() as scratch:
+            write_model(model, Path(scratch, "ours"), run_id="benchmark")
+            {"speed": speed, "load": load}[mode](X[model.schema.names], y, Path(scratch))
