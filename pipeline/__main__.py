@@ -10,6 +10,8 @@ import sys
 
 from knntune.cli import main
 
+INTERRUPTED = 130
+
 
 def translate(argument: str) -> list[str]:
     name, _, value = argument.partition("=")
@@ -25,4 +27,11 @@ def translate(argument: str) -> list[str]:
 if __name__ == "__main__":
     _, caller, *arguments = sys.argv
     os.chdir(caller)
-    main([part for argument in arguments for part in translate(argument)])
+    try:
+        main([part for argument in arguments for part in translate(argument)])
+    except SystemExit as stopped:
+        if stopped.code == INTERRUPTED:  # the same signal may have killed `mlflow run` outright
+            from knntune.tracking.store import kill_project_run
+
+            kill_project_run()
+        raise

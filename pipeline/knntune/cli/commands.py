@@ -61,7 +61,7 @@ def tune(
     )
     from knntune.cli.progress import progress_bar
 
-    with progress_bar("Starting") as bar:
+    with progress_bar("Starting", trials=settings.study.trials) as bar:
         from knntune.cli import summary
         from knntune.workflow.tune import tune
 
@@ -145,7 +145,7 @@ def export(
     print_sentences(
         make_console(),
         [
-            f"Wrote trial {done.trial} ({done.candidate.describe()}) to {out}.",
+            f"Wrote {out}: {done.model.candidate.describe()}.",
             f"In MLflow it is {done.model_uri}",
             "It holds the training rows: share it as you would the table.",
         ],

@@ -22,7 +22,7 @@ MOST_COLUMNS = 20  # listed one by one at the start of a study
 
 
 @contextmanager
-def progress_bar(text: str, live: bool = True) -> Iterator[Bar]:
+def progress_bar(text: str, live: bool = True, trials: int = 0) -> Iterator[Bar]:
     console = make_console(stderr=True)
     progress = Progress(
         SpinnerColumn(),
@@ -36,12 +36,13 @@ def progress_bar(text: str, live: bool = True) -> Iterator[Bar]:
         disable=not (live and console.is_terminal),
     )
     with progress, on_compile(lambda: console.print(COMPILING)):
-        yield Bar(progress, text)
+        yield Bar(progress, text, trials)
 
 
 class Bar:
-    def __init__(self, progress: Progress, text: str) -> None:
+    def __init__(self, progress: Progress, text: str, trials: int) -> None:
         self._progress = progress
+        self._steps = trials + 1  # the last is all that follows the study
         self._task = progress.add_task(text, total=None, detail="")
         self._rows = 0
         self._best_score, self._best_error = -inf, inf
@@ -65,5 +66,5 @@ class Bar:
                 f"  trial {trial.number:>3}  error {self._best_error:6.2%}  "
                 f"{trial.candidate.describe()}"
             )
-        detail = f"{trial.number + 1} trials, the best has error {self._best_error:.2%}"
-        self._progress.update(self._task, detail=detail)
+        detail = f"trial {trial.number}; the best has error {self._best_error:.2%}"
+        self._progress.update(self._task, total=self._steps, advance=1, detail=detail)

@@ -18,6 +18,7 @@ import mlflow
 import yaml
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
+from mlflow.environment_variables import MLFLOW_RUN_ID
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 
 from knntune.tracking import store
@@ -71,13 +72,16 @@ class Recorder:
 
 def _start(data: Path | None, digest: str, settings: Mapping[str, Mapping[str, Any]]) -> Run:
     tags = {store.DIGEST: digest} | ({store.DATA: str(data.resolve())} if data else {})
-    run = mlflow.start_run(run_name=f"study of {data.name if data else 'the sample'}", tags=tags)
+    # The run of `mlflow run` keeps its name, which may be the user's.
+    name = None if MLFLOW_RUN_ID.get() else f"study of {data.name if data else 'the sample'}"
+    run = mlflow.start_run(run_name=name, tags=tags)
+    save_view(run, settings["study"]["scoring"])
     # The dots keep these apart from the parameters that `mlflow run` has logged already.
     mlflow.log_params(
         {
-            f"{section}.{name}": value
+            f"{section}.{key}": value
             for section, values in settings.items()
-            for name, value in values.items()
+            for key, value in values.items()
             if value not in (None, [], {})
         }
     )
@@ -88,8 +92,6 @@ def _start(data: Path | None, digest: str, settings: Mapping[str, Mapping[str, A
 
 def _log_trial(study: Run, trial: Trial, ended: int) -> str:
     client, candidate = MlflowClient(), trial.candidate
-    if trial.number == 0:
-        save_view(study, trial.params, trial.metrics)
     tags = {
         MLFLOW_PARENT_RUN_ID: study.info.run_id,
         store.TRIAL: str(trial.number),

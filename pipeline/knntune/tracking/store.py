@@ -7,8 +7,10 @@ from pathlib import Path
 import mlflow
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Run
+from mlflow.environment_variables import MLFLOW_RUN_ID
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 from sqlalchemy import make_url
+from sqlalchemy.exc import SQLAlchemyError
 
 from knntune.errors import UserError
 
@@ -29,7 +31,7 @@ def explained(action: str, remedy: str = "Check MLFLOW_TRACKING_URI.") -> Iterat
     """Turn a refusal by MLflow or its storage into a one-line message."""
     try:
         yield
-    except (MlflowException, OSError) as error:
+    except (MlflowException, OSError, SQLAlchemyError) as error:
         cause = " ".join(str(error).split()).rstrip(".")
         raise UserError(f"Cannot {action}: {cause}. {remedy}") from None
 
@@ -67,7 +69,7 @@ def trials_filter(study: Run) -> str:
 
 
 def best_trial(study: Run) -> Run:
-    """The winner, or the best trial so far of a study that did not finish."""
+    """The best trial so far of a study that did not finish."""
     trials = MlflowClient().search_runs(
         [study.info.experiment_id],
         trials_filter(study),
@@ -82,6 +84,12 @@ def best_trial(study: Run) -> Run:
 def settings_text(study: Run) -> str:
     with explained("read the study's settings"):
         return mlflow.artifacts.load_text(f"{study.info.artifact_uri}/{SETTINGS_FILE}")
+
+
+def kill_project_run() -> None:
+    """End the run that `mlflow run` made for us, unless a study took it over and ended it."""
+    if run_id := MLFLOW_RUN_ID.get():
+        MlflowClient().set_terminated(run_id, "KILLED")
 
 
 def _latest_study(client: MlflowClient) -> Run:

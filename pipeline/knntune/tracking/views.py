@@ -6,12 +6,12 @@ test in a real browser holds us to it.
 """
 
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
 
+from knntune.model.candidate import Candidate
 from knntune.tracking.store import SELECTION_SCORE, TRIAL, WINNER, trials_filter
 
 _MODE = "workflowType=machine_learning"
@@ -31,11 +31,11 @@ def links(study: Run, server: str = "") -> Links:
     return Links(trials, f"{trials}&compareRunsMode=CHART", f"{runs}/{study.info.run_id}?{_MODE}")
 
 
-def save_view(study: Run, params: Iterable[str], metrics: Iterable[str]) -> None:
-    """Store the view behind `links`: flat, best first, with these columns and three charts."""
+def save_view(study: Run, scoring: str) -> None:
+    """Store the view behind `links`: flat, best first, with settings, scores and three charts."""
     widths = {"params.`k`": 60, "params.`p`": 70}
-    widths |= {f"metrics.`{name}`": 135 for name in metrics}
-    widths |= {f"params.`{name}`": 130 for name in params if name not in ("k", "p")}
+    widths |= {f"metrics.`{name}`": 135 for name in ("cv_error", f"cv_{scoring}", SELECTION_SCORE)}
+    widths |= {f"params.`{name}`": 130 for name in Candidate().params if name not in ("k", "p")}
     widths |= {f"tags.`{name}`": 80 for name in (TRIAL, WINNER)}
     layout = {"attributes.`Run Name`": 320, "runDateAndNestInfo": 140, **widths, "duration": 90}
     charts: list[dict[str, object]] = [

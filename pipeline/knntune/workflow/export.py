@@ -6,10 +6,12 @@ from pathlib import Path
 
 from knntune.errors import UserError
 from knntune.model.candidate import Candidate
-from knntune.model.fitted import fit_model
+from knntune.model.fitted import Model, fit_model
+from knntune.model.saved import load_model
 from knntune.tables.dataset import Dataset
 from knntune.tables.settings import TableSettings
 from knntune.tracking import store
+from knntune.tracking.layout import ARRAYS
 from knntune.tracking.registry import download_model, log_model, logged_model, register_model
 from knntune.workflow.data import load_data
 from knntune.workflow.destination import check_model_folder, new_model_folder
@@ -18,8 +20,7 @@ from knntune.workflow.settings import parse_settings
 
 @dataclass(frozen=True)
 class Export:
-    candidate: Candidate
-    trial: int
+    model: Model
     model_uri: str
     warning: str | None
 
@@ -27,28 +28,28 @@ class Export:
 def export(run_id: str, out: Path, data: Path | None, register: str | None, alias: str) -> Export:
     """Copy the model that the run has logged. If it has none, fit and log one first."""
     check_model_folder(out)
-    study, picked = store.find_runs(run_id)
-    trial = picked or store.best_trial(study)
-    candidate = Candidate.from_dict(json.loads(trial.data.tags[store.CANDIDATE]))
+    study, trial = store.find_runs(run_id)
     settings = parse_settings(store.settings_text(study), "the study's settings")
     if data is None and store.DATA in study.data.tags:
         data = Path(study.data.tags[store.DATA])
 
-    is_winner = store.WINNER in trial.data.tags
-    uri, warning = logged_model(study if is_winner else trial), None
+    uri = logged_model(study if trial is None or store.WINNER in trial.data.tags else trial)
+    warning = None
     try:
         dataset = _same_data(data, settings.table, study.data.tags[store.DIGEST])
     except UserError as error:
         if uri is None:
             raise UserError(f"{error} To fit this trial, give the study's table: --data.") from None
         warning = f"{error} The model was stored earlier, and holds the rows as they were."
-    uri = uri or log_model(trial, fit_model(dataset, candidate, settings.study.n_jobs))
+    if uri is None:
+        trial = trial or store.best_trial(study)
+        candidate = Candidate.from_dict(json.loads(trial.data.tags[store.CANDIDATE]))
+        uri = log_model(trial, fit_model(dataset, candidate, settings.study.n_jobs))
 
     with new_model_folder(out) as folder:
         download_model(uri, folder)
-    if register:
-        uri = register_model(uri, register, alias)
-    return Export(candidate, int(trial.data.tags[store.TRIAL]), uri, warning)
+        model = load_model(folder / ARRAYS)  # a damaged copy must not replace a sound model
+    return Export(model, register_model(uri, register, alias) if register else uri, warning)
 
 
 def _same_data(path: Path | None, settings: TableSettings, digest: str) -> Dataset:
