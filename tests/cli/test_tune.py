@@ -1,0 +1,121 @@
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from job import PLANS, SPEND, customers, run, started
+
+QUICK = ["--config", "quick.yaml", "--trials", "2"]
+
+
+def running(client):
+    return client.search_runs(["0"], "attributes.status = 'RUNNING'")
+
+
+def test_json_holds_the_result(study):
+    low, high = study.test_error_interval
+    assert study.trials == 12
+    assert study.best["k"] % 2 == 1 and float(study.best["p"]) > 0
+    assert low < study.test_error < high < 0.6  # guessing errs on two thirds
+    assert 0 < study.cv_error < 0.5
+
+
+def test_the_log_shows_the_reading_the_result_and_the_next_steps(study):
+    lines = study.log.splitlines()
+    assert any(line.split()[:2] == ["customer_id", "dropped"] for line in lines)
+    assert any("last column" in line and "plan" in line for line in lines)
+    for text in (*PLANS, SPEND, "Recall", "textbook k-NN", "random forest", "training rows"):
+        assert text in study.log
+    assert study.model_uri in study.log
+    assert lines[-1].endswith("knntune ui")
+
+
+def test_with_no_table_the_sample_is_used(study, knntune):
+    done = knntune("tune", *QUICK)
+    assert done.status == 0
+    assert "breast cancer" in done.err and "malignant" in done.out
+
+
+def test_scoring_test_file_and_drop_reach_the_study(study, knntune, client, tmp_path):
+    customers(50, seed=2).to_csv(test := tmp_path / "test.csv", index=False)
+    options = ["--scoring", "f1_macro", "--test", test, "--drop", "age", "--seed", 3, "--json"]
+    result = json.loads(knntune("tune", "customers.csv", *QUICK, *options).out)
+    logged = client.get_run(result["run_id"]).data
+    assert result["assessment"] == "test file"
+    assert {"cv_f1_macro", "test_f1_macro"} <= set(logged.metrics)
+    assert (logged.params["table.drop"], logged.params["study.seed"]) == ("['age']", "3")
+    predictions = client.download_artifacts(result["run_id"], "test_predictions.csv", tmp_path)
+    assert len(pd.read_csv(predictions)) == 50
+
+
+def test_a_time_column_tests_on_the_latest_rows(study, knntune, client, tmp_path):
+    done = knntune("tune", "customers.csv", *QUICK, "--time", "joined", "--json")
+    run_id = json.loads(done.out)["run_id"]
+    tested = pd.read_csv(client.download_artifacts(run_id, "test_predictions.csv", tmp_path))
+    joined = pd.read_csv("customers.csv")["joined"]
+    is_tested = joined.index.isin(tested["row"] - 1)
+    assert joined[is_tested].min() > joined[~is_tested].max()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["absent.csv"], "absent.csv"),
+        (["empty.csv"], "empty"),
+        (["one_class.csv"], "class"),
+        (["customers.csv", "--target", "plna"], "'plan'"),
+        (["customers.csv", "--group", "regoin"], "'region'"),
+        (["customers.csv", "--test", "absent.csv"], "absent.csv"),
+        (["customers.csv", "--config", "absent.yaml"], "absent.yaml"),
+        (["customers.csv", "--trials", "0"], "study.trials"),
+        (["customers.csv", "--scoring", "f1"], "f1_macro"),
+        (["customers.csv", "--out", "mlruns"], "not overwritten"),
+        (["customers.csv", "--out", "new.csv"], "not a folder"),
+        (["customers.csv", "--config", "huge_k.yaml"], "k"),  # found after the run has begun
+    ],
+)
+def test_a_mistake_gets_one_line_and_status_2(study, knntune, client, arguments, cause):
+    Path("empty.csv").touch()
+    Path("one_class.csv").write_text("x,y\n1.5,a\n2.5,a\n0.1,a\n")
+    Path("huge_k.yaml").write_text("space: {k: [9999]}")
+    done = knntune("tune", *arguments)
+    message = done.err.splitlines()[-1]
+    assert (done.status, done.out) == (2, "")
+    assert message.startswith("Error: ") and cause in message
+    assert not running(client)
+
+
+def test_an_unknown_experiment_is_a_mistake(study, knntune):
+    done = knntune("tune", "customers.csv", MLFLOW_EXPERIMENT_ID="99")
+    assert done.status == 2 and "99" in done.err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_study_ends_its_runs_and_can_be_exported(study, client, knntune, stop, tmp_path):
+    command = ["knntune", "tune", "customers.csv", "--config", "quick.yaml", "--trials", "9999"]
+    with started(study.folder, *command, stderr=subprocess.PIPE) as process:
+        next(line for line in process.stderr if line.lstrip().startswith("trial"))
+        process.send_signal(stop)
+        assert "Traceback" not in process.stderr.read()
+        assert process.wait() == 130
+    assert not running(client)
+    (stopped,) = client.search_runs(["0"], "tags.data_digest LIKE '%'", max_results=1)
+    assert stopped.info.status == "KILLED"
+    assert knntune("export", stopped.info.run_id, "--out", tmp_path / "model").status == 0
+
+
+def test_telemetry_is_off_before_mlflow_is_imported(tmp_path):
+    script = """
+import os, sys
+del os.environ["MLFLOW_DISABLE_TELEMETRY"]
+from knntune.cli import main
+try:
+    main(["--help"])
+finally:
+    print(os.environ["MLFLOW_DISABLE_TELEMETRY"], {"mlflow", "numba", "pandas"} & set(sys.modules))
+"""
+    assert run(tmp_path, sys.executable, "-c", script).stdout.endswith("true set()\n")

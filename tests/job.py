@@ -1,0 +1,88 @@
+"""What the tests of the commands share: a table, and ways to run real processes."""
+
+import os
+import signal
+import socket
+import subprocess
+import sysconfig
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+
+ROOT = Path(__file__).parents[1]
+QUICK = "assessment: {method: holdout}\nstudy: {folds: 3}\n"
+# Each of these means something to HTML, Markdown, rich, a spreadsheet or MLflow's metric names.
+PLANS = ["<b>x</b>", "=1+1", "[red]"]
+SPEND = "$5 to $9"
+
+
+def customers(n, seed=0):
+    """A mixed table with blanks, two columns that must be left out, and the label last."""
+    random = np.random.default_rng(seed)
+    plan = random.integers(len(PLANS), size=n)
+    table = pd.DataFrame(
+        {
+            "customer_id": np.arange(n) + 70_001,
+            "name": [f"Person {seed}-{row} of Somewhere" for row in range(n)],
+            "age": pd.array(random.normal(30 + 9 * plan, 8).round(), "Int64"),
+            SPEND: random.normal(50 + 12 * (plan == 1), 9).round(2),
+            "region": np.array(["north", "south", "west"])[(plan + random.poisson(0.6, n)) % 3],
+            "joined": pd.Timestamp("2020-01-01")
+            + pd.to_timedelta(random.integers(900, size=n), "D"),
+            "plan": np.array(PLANS)[plan],
+        }
+    )
+    for column in ("age", "region"):
+        table[column] = table[column].mask(random.random(n) < 0.1)
+    return table
+
+
+@contextmanager
+def clean_environment(**variables):
+    """Keep the developer's own MLflow store out of it, and find this interpreter's commands."""
+    with mock.patch.dict(os.environ):
+        for name in [name for name in os.environ if name.startswith("MLFLOW_")]:
+            del os.environ[name]
+        os.environ.update(variables, MLFLOW_DISABLE_TELEMETRY="true")
+        os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
+        yield
+
+
+def run(folder, *command, **variables):
+    with clean_environment(**variables):
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+@contextmanager
+def started(folder, *command, **streams):
+    """A process that is stopped, with all its children, at the end."""
+    with clean_environment():
+        process = subprocess.Popen(command, cwd=folder, text=True, process_group=0, **streams)
+    with process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def wait_for_port(port, process):
+    while not is_listening(port):
+        assert process.poll() is None, "the server stopped"
+        time.sleep(0.1)

@@ -1,0 +1,71 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from job import customers
+from knntune.errors import UserError
+from knntune.workflow.destination import new_model_folder
+from knntune.workflow.predict import read_model
+
+
+def settings_of(model):
+    return {name: str(value) for name, value in read_model(str(model)).candidate.params.items()}
+
+
+def test_a_study_gives_its_winner_and_a_trial_its_own_model(study, trials, knntune, tmp_path):
+    out = tmp_path / "new" / "model"
+    for run_id, trial in [(study.run_id, trials[0]), (trials[-1].info.run_id, trials[-1])]:
+        done = knntune("export", run_id, "--out", out)  # the second replaces the first
+        assert done.status == 0 and "Warning" not in done.err
+        assert settings_of(out) == trial.data.params
+    assert list(out.parent.iterdir()) == [out]
+
+
+def test_register_moves_the_alias(study, trials, knntune, tmp_path):
+    for trial in trials[:2]:
+        done = knntune("export", trial.info.run_id, "--out", tmp_path / "m", "--register", "plans")
+        assert "models:/plans@champion" in done.out
+        assert settings_of("models:/plans@champion") == trial.data.params
+
+
+def test_changed_data_is_noticed(study, knntune, client, tmp_path):
+    data, out = shutil.copy("customers.csv", tmp_path / "table.csv"), tmp_path / "model"
+    done = knntune("tune", data, "--config", "quick.yaml", "--trials", 2, "--json")
+    run_id = json.loads(done.out)["run_id"]
+    trials = client.search_runs(["0"], f"tags.`mlflow.parentRunId` = '{run_id}'")
+    (loser,) = [trial.info.run_id for trial in trials if "winner" not in trial.data.tags]
+    customers(300, seed=5).to_csv(data, index=False)
+
+    refused = knntune("export", loser, "--out", out)
+    assert refused.status == 2 and "has changed" in refused.err and not out.exists()
+    stored = knntune("export", run_id, "--out", out)
+    assert stored.status == 0 and "has changed" in stored.err
+    assert knntune("export", loser, "--out", out, "--data", "customers.csv").status == 0
+
+
+@pytest.mark.parametrize("is_model", [False, True])
+def test_the_users_files_are_never_overwritten(study, knntune, tmp_path, is_model):
+    if is_model:
+        shutil.copytree("model", tmp_path, dirs_exist_ok=True)
+    (notes := tmp_path / "notes.txt").write_text("mine")
+    done = knntune("export", study.run_id, "--out", tmp_path)
+    assert done.status == 2 and "notes.txt" in done.err
+    assert notes.read_text() == "mine"
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt, OSError])
+def test_a_broken_export_leaves_the_old_model(study, tmp_path, fault):
+    out = Path(shutil.copytree("model", tmp_path / "model"))
+    with pytest.raises((KeyboardInterrupt, UserError)), new_model_folder(out) as draft:
+        (draft / "MLmodel").write_text("half of it")
+        raise fault
+    assert settings_of(out) == settings_of("model")
+    assert list(tmp_path.iterdir()) == [out]
+
+
+@pytest.mark.parametrize("run_id", ["0" * 32, "not an id"])
+def test_an_unknown_run_is_a_mistake(study, knntune, tmp_path, run_id):
+    done = knntune("export", run_id, "--out", tmp_path / "model")
+    assert done.status == 2 and run_id in done.err
