@@ -2,22 +2,26 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from knntune.evaluation.predictions import Predictions
+from knntune.model.fitted import Model
 from knntune.tuning.study import Trial
 
 
 def curves_table(trials: Sequence[Trial]) -> pd.DataFrame:
     """One row for each trial and each k on its curve."""
-    return pd.DataFrame(
-        {"trial": trial.number}
-        | trial.params
-        | {"k": k}
-        | {name: curve[at] for name, curve in trial.curves.items()}
-        | {f"error_fold_{fold}": errors[at] for fold, errors in enumerate(trial.fold_errors, 1)}
+    return pd.concat(
+        pd.DataFrame(
+            {"trial": trial.number}
+            | trial.params
+            | {"k": trial.ks}
+            | trial.curves
+            | _by_fold("error", trial.fold_errors)
+        )
         for trial in trials
-        for at, k in enumerate(trial.ks)
     )
 
 
@@ -28,3 +32,15 @@ def predictions_table(test: Predictions) -> pd.DataFrame:
     table.insert(1, "truth", test.classes[test.truth])
     table.insert(2, "prediction", test.classes[test.predicted])
     return table
+
+
+def columns_table(model: Model, fold_weights: NDArray[np.float64]) -> pd.DataFrame:
+    """One row for each column but the label. Those left out at reading have no weights."""
+    readings = [(column.name, column.kind, column.note) for column in model.schema.columns]
+    weights = {"weight": model.column_weights} | _by_fold("weight", fold_weights)
+    table = pd.DataFrame(readings, columns=["column", "kind", "note"])
+    return table.join(pd.DataFrame(weights, index=model.schema.names), on="column")
+
+
+def _by_fold(name: str, values: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
+    return {f"{name}_fold_{fold}": row for fold, row in enumerate(values, 1)}

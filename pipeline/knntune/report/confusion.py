@@ -1,0 +1,70 @@
+"""The plot of the confusion matrix."""
+
+import numpy as np
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from knntune.evaluation.predictions import Predictions
+from knntune.report.canvas import BLUE, EDGE, GREY, ORANGE, PALE, add_axes, fit_names, new_figure
+
+MOST_CLASSES = 30  # More would not leave room for the counts.
+DARKEST = 0.6  # The opacity on which dark text can still be read.
+SIDE, LARGEST_CELL = 6.0, 0.9
+DIGIT, LINE, GAP = 0.075, 0.3, 0.08
+
+
+def plot_confusion(test: Predictions) -> Figure:
+    """Counts of test rows, shaded by their share of the true class."""
+    counts, classes = test.confusion, test.classes
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    subtitle = (
+        f"{len(test.rows):,} test rows. Blue is right, orange wrong; darker is a larger share."
+    )
+    if len(classes) > MOST_CLASSES:
+        mistakes = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
+        shown = np.sort(np.argsort(-mistakes, kind="stable")[:MOST_CLASSES])
+        subtitle += f" The {MOST_CLASSES} most confused of {len(classes):,} classes."
+        counts, shares = counts[np.ix_(shown, shown)], shares[np.ix_(shown, shown)]
+        classes = classes[shown]
+
+    names, widest = fit_names(classes)
+    cell = max(min(SIDE / len(names), LARGEST_CELL), DIGIT * (len(f"{counts.max():,}") + 1))
+    side, upright = cell * len(names), widest + GAP > cell
+    left, bottom = EDGE + LINE + widest + GAP, EDGE + LINE + (widest if upright else 2 * GAP)
+    figure = new_figure("Confusion matrix", subtitle, left + side + EDGE, bottom + side)
+    inches = figure.dpi_scale_trans
+    figure.text(left + side / 2, EDGE, "Predicted", color=GREY, ha="center", transform=inches)
+    figure.text(
+        EDGE, bottom + side / 2, "True", color=GREY, va="center", rotation=90, transform=inches
+    )
+
+    # Plain texts stand in for ticks, which take several times as long to make.
+    axes = add_axes(figure, left, bottom, side, side)
+    axes.set_axis_off()
+    axes.pcolormesh(_shades(shares), edgecolors=PALE, linewidth=0.4, clip_on=False)
+    axes.invert_yaxis()
+    gap = GAP / cell
+    for at, name in enumerate(names):
+        axes.text(-gap, at + 0.5, name, ha="right", va="center")
+        axes.text(
+            at + 0.5,
+            len(names) + gap,
+            name,
+            ha="right" if upright else "center",
+            va="center" if upright else "top",
+            rotation=90 * upright,
+            rotation_mode="anchor",
+        )
+    for true, predicted in np.argwhere(counts):
+        count = f"{counts[true, predicted]:,}"
+        axes.text(predicted + 0.5, true + 0.5, count, size=8, ha="center", va="center")
+    return figure
+
+
+def _shades(shares: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A colour for each cell. The square root lets rare mistakes show."""
+    right = np.eye(len(shares), dtype=bool)[..., None]
+    shades = np.where(right, to_rgba(BLUE), to_rgba(ORANGE))
+    shades[..., 3] = DARKEST * np.sqrt(shares)
+    return shades
