@@ -29,7 +29,7 @@ _STYLE: dict[Any, Any] = {
     "axes.edgecolor": GREY,
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "figure.dpi": 150,
+    "figure.dpi": 125,
     "font.size": 9,
     "grid.color": "#eceff2",
     "legend.frameon": False,

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from operator import attrgetter
 
 import numpy as np
 
 from knntune.evaluation.scores import gain
+from knntune.model.candidate import Geometry
 from knntune.tuning.study import StudyResult, Trial
 
 GRID_KS = 12  # As many as fit across the page.
@@ -19,8 +20,10 @@ class Grid:
 
     ks: list[int]
     rows: list[tuple[str, Trial, list[float | None]]]  # None past the end of a trial's curve
-    lowest: float
-    highest: float
+
+    def standing(self, error: float) -> float:
+        """The share of the cells that are worse. One bad row does not wash out such a scale."""
+        return float(np.mean(np.array([row for *_, row in self.rows], float) > error))
 
 
 @dataclass(frozen=True)
@@ -60,12 +63,11 @@ def error_grid(study: StudyResult) -> Grid:
         errors = dict(zip(trial.ks, trial.curves["error"].tolist(), strict=True))
         distance = f"p={_spelt(p)}" if metric == "minkowski" else metric
         rows.append((distance, trial, [errors.get(k) for k in ks]))
-    known = [error for *_, row in rows for error in row if error is not None]
-    return Grid(ks, rows, min(known), max(known))
+    return Grid(ks, rows)
 
 
 def effects(study: StudyResult, scoring: str) -> list[Effect]:
-    """The settings that were varied, from the one whose choices differ most.
+    """The settings that can be compared with all else equal, from the one that matters most.
 
     A trial counts at its best k, or the textbook's fixed k would be held against its settings.
     """
@@ -74,14 +76,29 @@ def effects(study: StudyResult, scoring: str) -> list[Effect]:
         points = zip(map(str, trial.ks), trial.curves[scoring].tolist(), strict=True)
         return sorted(points, key=lambda point: -gain(scoring, point[1]))
 
-    reached: dict[str, dict[str, float]] = defaultdict(dict)
-    peaks = {trial: along_k(trial)[0][1] for trial in study.trials}
-    for trial in sorted(peaks, key=lambda trial: -gain(scoring, peaks[trial])):
-        for setting, choice in trial.params.items():
-            reached[setting].setdefault(_spelt(choice), peaks[trial])
-    reached["k"] = dict(along_k(study.best))
-    varied = [Effect(name, list(each.items())) for name, each in reached.items() if len(each) > 1]
+    peaks = [(trial, along_k(trial)[0][1]) for trial in ranked(study.trials)]
+    peaks.sort(key=lambda peak: -gain(scoring, peak[1]))
+    found = [
+        Effect(setting, along_k(study.best) if setting == "k" else _choices(setting, peaks))
+        for setting in study.best.params
+    ]
+    varied = [effect for effect in found if len(effect.choices) > 1]
     return sorted(varied, key=attrgetter("spread"), reverse=True)
+
+
+def _choices(setting: str, peaks: list[tuple[Trial, float]]) -> list[tuple[str, float]]:
+    """A setting's scores in the largest family of trials that agree on the other settings.
+
+    Each geometry is tried with its best vote, so votes need not agree to compare geometries.
+    """
+    geometry = [field.name for field in fields(Geometry)]
+    families: dict[tuple[object, ...], dict[str, float]] = defaultdict(dict)
+    for trial, peak in peaks:
+        params = trial.params
+        held = geometry if setting in geometry else params
+        family = tuple(params[name] for name in held if name not in (setting, "k"))
+        families[family].setdefault(_spelt(params[setting]), peak)
+    return list(max(families.values(), key=len).items())
 
 
 def _spelt(choice: object) -> str:

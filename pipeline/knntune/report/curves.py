@@ -1,11 +1,11 @@
 """The plots of error and accuracy against k."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from knntune.report.canvas import BLUE, EDGE, GREY, INK, ORANGE, PALE, WIDTH, add_axes, new_figure
@@ -23,27 +23,21 @@ def plot_curve(study: StudyResult, tuning_rows: int, name: Literal["error", "acc
 
     axes.plot(best.ks, best.curves[name], ".-", color=BLUE, zorder=3, label="Winner's curve")
     folds = best.fold_errors if name == "error" else 1 - best.fold_errors
-    axes.fill_between(
-        best.ks,
-        folds.min(axis=0),
-        folds.max(axis=0),
-        color=BLUE,
-        alpha=0.15,
-        linewidth=0 if len(best.ks) > 1 else 12,  # At a single k the band has no area.
-        label="Its best to worst fold",
-    )
-    axes.plot(textbook.ks, textbook.curves[name], ".--", color=GREY, lw=1, label="Textbook's curve")
-    others = [
-        np.column_stack([trial.ks, trial.curves[name]])
-        for trial in study.trials
-        if trial not in (best, textbook) and len(trial.ks) > 1
-    ]
-    if others:
-        # They do not set the scale: one bad trial would flatten the curves that matter.
-        lines = LineCollection(
-            others, colors=PALE, linewidths=0.8, zorder=0.9, label="Other trials"
-        )
-        axes.add_collection(lines, autolim=False)
+    band = best.ks, folds.min(axis=0), folds.max(axis=0)
+    spread: dict[str, Any] = {"color": BLUE, "alpha": 0.15, "label": "Its best to worst fold"}
+    one_k = len(best.ks) == 1
+    if one_k:
+        axes.vlines(*band, lw=7, **spread)
+    else:
+        axes.fill_between(*band, lw=0, **spread)
+    if textbook is not best:
+        curve = textbook.ks, textbook.curves[name]
+        axes.plot(*curve, ".--", color=GREY, lw=1, ms=4, label="Textbook's curve")
+    if others := [trial for trial in study.trials if trial not in (best, textbook)]:
+        # One line with gaps. As a bare artist it leaves the scale to the curves that matter.
+        xs, ys = np.hstack([([*t.ks, np.nan], [*t.curves[name], np.nan]) for t in others])
+        line = Line2D(xs, ys, color=PALE, lw=0.8, marker="o" if one_k else "", zorder=0.9)
+        axes.add_artist(line).set_label("Other trials")
 
     k, score, rule = best.candidate.k, best.metrics[f"cv_{name}"], math.sqrt(tuning_rows) / 2
     label = f"Winner: {score:.2%} at k={k}"

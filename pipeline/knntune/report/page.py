@@ -53,14 +53,13 @@ def render_page(
 
 
 def _classes(test: Predictions) -> list[tuple[object, ...]]:
-    """Each class's label, test rows and recall, and its commonest mistake with how often it was."""
-    mistakes = test.confusion
+    """Hardest first: each class's label, test rows, recall, commonest mistake and its count."""
+    recall, mistakes = test.recall, test.confusion
     tested = mistakes.sum(axis=1)
     np.fill_diagonal(mistakes, 0)
     taken_for = test.classes[mistakes.argmax(axis=1)]
-    return list(
-        zip(test.classes, tested, test.recall, taken_for, mistakes.max(axis=1), strict=True)
-    )
+    rows = list(zip(test.classes, tested, recall, taken_for, mistakes.max(axis=1), strict=True))
+    return [rows[at] for at in np.argsort(recall, kind="stable")]
 
 
 def _columns(columns: pd.DataFrame) -> list[tuple[object, ...]]:

@@ -9,7 +9,7 @@ from knntune.report.canvas import BLUE, EDGE, GREY, INK, WIDTH, add_axes, fit_na
 
 TITLE = "Column weights"
 MOST_COLUMNS = 30  # What can be read at a glance.
-ROW, BOTTOM, GAP, RIGHT, BARS = 0.22, 0.6, 0.1, 1.7, 3.0
+ROW, BOTTOM, GAP, RIGHT, BARS = 0.22, 0.6, 0.1, 2.2, 3.0
 
 
 def plot_weights(model: Model, fold_weights: NDArray[np.float64]) -> Figure:
@@ -42,8 +42,8 @@ def plot_weights(model: Model, fold_weights: NDArray[np.float64]) -> Figure:
         zip(names, weights[shown], in_folds.T, strict=True)
     ):
         colour = INK if weight else GREY
-        note = f"kept in {np.count_nonzero(folds)} of {len(folds)}"
-        note = f"{weight:.2f}, {note}" if weight else f"dropped, {note}"
+        verdict = f"{weight:.2f}" if weight else "dropped"
+        note = f"{verdict}; kept by {np.count_nonzero(folds)} of {len(folds)} folds"
         axes.text(-GAP / width, row, name, color=colour, ha="right", va="center", transform=beside)
         axes.text(1 + GAP / width, row, note, color=colour, va="center", transform=beside)
     return figure
