@@ -7,6 +7,7 @@ as one piece of text. This turns that into an ordinary command line in the calle
 import csv
 import os
 import sys
+from pathlib import Path
 
 from knntune.cli import main
 
@@ -26,9 +27,10 @@ def translate(argument: str) -> list[str]:
 
 if __name__ == "__main__":
     _, caller, *arguments = sys.argv
+    launcher = [sys.executable, str(Path(__file__).resolve().parent), "."]
     os.chdir(caller)
     try:
-        main([part for argument in arguments for part in translate(argument)])
+        main([part for argument in arguments for part in translate(argument)], launcher)
     except SystemExit as stopped:
         if stopped.code == INTERRUPTED:  # the same signal may have killed `mlflow run` outright
             from knntune.tracking.store import kill_project_run

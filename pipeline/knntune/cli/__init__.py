@@ -1,6 +1,8 @@
 """The `knntune` command: arguments in; progress, messages and an exit status out."""
 
 import os
+import shlex
+import shutil
 import signal
 import sys
 from collections.abc import Sequence
@@ -19,15 +21,17 @@ MLFLOW_DEFAULTS = {
 }
 
 
-def main(arguments: Sequence[str] | None = None) -> None:
+def main(arguments: Sequence[str] | None = None, launcher: Sequence[str] | None = None) -> None:
+    """`launcher` starts this program where `knntune` is not on PATH; next steps are spelt so."""
     for name, value in MLFLOW_DEFAULTS.items():
         os.environ.setdefault(name, value)
     # Unwind as for Ctrl-C, so that runs are ended and half-written files are removed.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(signal.Signals[name]) != signal.SIG_IGN:
             signal.signal(signal.Signals[name], signal.default_int_handler)
+    program = "knntune" if shutil.which("knntune") else shlex.join(launcher or sys.argv[:1])
     try:
-        app(arguments, prog_name="knntune")
+        app(arguments, prog_name=program)
     except UserError as error:
         print(f"Error: {plain(error)}", file=sys.stderr)
         sys.exit(2)

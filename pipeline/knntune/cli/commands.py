@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer, launch
+from typer import Argument, Context, Option, Typer, launch
 
 from knntune.cli.terminal import make_console, print_sentences
 
@@ -32,6 +32,7 @@ AsJson = Annotated[bool, Option("--json", help="Print one JSON object on standar
 
 @app.command()
 def tune(
+    context: Context,
     data: Annotated[Path | None, Argument(help=f"{TABLE_HELP} Default: a sample.")] = None,
     target: Target = None,
     config: Config = None,
@@ -66,7 +67,7 @@ def tune(
         from knntune.workflow.tune import tune
 
         outcome = tune(data, test, out, settings, bar)
-    summary.show_outcome(make_console(stderr=as_json), outcome)
+    summary.show_outcome(make_console(stderr=as_json), outcome, context.find_root().command_path)
     if as_json:
         print(json.dumps(summary.as_json(outcome)))
 

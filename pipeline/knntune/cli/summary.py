@@ -37,7 +37,7 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def show_outcome(console: Console, outcome: Outcome) -> None:
+def show_outcome(console: Console, outcome: Outcome, program: str) -> None:
     """Details first, so that the result and the next steps stay on the screen."""
     _show_weights(console, outcome)
     _show_classes(console, outcome.assessment.test)
@@ -51,8 +51,8 @@ def show_outcome(console: Console, outcome: Outcome) -> None:
             f"Model:    {outcome.model_uri}" + (f", and in {model}" if outcome.out else ""),
             f"          It holds the {len(outcome.dataset):,} training rows: share it as you "
             "would the table.",
-            f"Predict:  knntune predict {model} NEW_ROWS.csv",
-            "Compare:  knntune ui",
+            f"Predict:  {program} predict {model} NEW_ROWS.csv",
+            f"Compare:  {program} ui",
         ],
     )
 
