@@ -16,7 +16,7 @@ dependencies:
       - numpy>=2.2,<3
       - optuna>=5.1,<6
       - pandas>=3.0,<4
-      - pyarrow>=21,<27
+      - pyarrow>=22,<27
       - pydantic>=2.12,<3
       - python-calamine>=0.12,<0.13
       - python-dateutil>=2.9,<5

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -92,7 +93,7 @@ def _table(model: Model, probabilities: np.ndarray) -> pd.DataFrame:
     return table
 
 
-def _write_csv(tables: Iterable[pd.DataFrame], stream: pa.NativeFile) -> None:
+def _write_csv(tables: Iterable[pd.DataFrame], stream: IO[bytes]) -> None:
     for number, table in enumerate(tables):
         for name in table.filter(regex="^neighbor_"):
             table[name] = [json.dumps(row.tolist(), ensure_ascii=False) for row in table[name]]
