@@ -117,7 +117,7 @@ def test_the_folder_holds_no_pickle_no_left_out_column_and_few_requirements(stud
     ]
 
 
-@pytest.mark.parametrize("classes", [[-1, 10, 2], [False, True, True]])
+@pytest.mark.parametrize("classes", [[-1, 10, 2], [False, True, True], ["<=50K", ">50K", ">50K"]])
 def test_labels_keep_their_type(study, knntune, classes, tmp_path, monkeypatch):
     table = customers(90).replace({"plan": dict(zip(PLANS, map(str, classes), strict=True))})
     table.to_csv(data := tmp_path / "table.csv", index=False)

@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from job import PLANS, ROOT, SPEND, run
+from job import PLANS, SPEND, run
 from knntune.workflow import predict
-
-FIXTURES = ROOT / "tests" / "workflow" / "saved_models"
 
 
 def table_of(done):

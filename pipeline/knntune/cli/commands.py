@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option, Typer, launch
 
-from knntune.cli.terminal import make_console, print_sentences
+from knntune.cli.terminal import make_console, print_lines, print_sentences
 
 app = Typer(
     help="Tune a k-nearest-neighbour classifier, compare the trials in MLflow, use the model.",
@@ -112,7 +112,10 @@ def ui(
 
     def show_links(address: str) -> None:
         pages = links(study, address)
-        console.print(f"Trials: {pages.trials}\nCurves: {pages.curves}\nStudy:  {pages.study}")
+        print_lines(
+            console,
+            [f"Trials: {pages.trials}", f"Curves: {pages.curves}", f"Study:  {pages.study}"],
+        )
         if browser and console.is_terminal:
             launch(pages.trials)
 
@@ -143,7 +146,7 @@ def export(
         done = export(run_id, out, data, register, alias)
     if done.warning:
         print_sentences(make_console(stderr=True), [f"Warning: {done.warning}"])
-    print_sentences(
+    print_lines(
         make_console(),
         [
             f"Wrote {out}: {done.model.candidate.describe()}.",

@@ -17,7 +17,7 @@ from knntune.tables.dataset import Dataset
 if TYPE_CHECKING:
     from knntune.tuning.study import Trial
 
-COMPILING = "Compiling the search for this machine. This happens once: later runs start faster."
+COMPILING = "Compiling the search for this machine, once. Later runs start faster."
 MOST_COLUMNS = 20  # listed one by one at the start of a study
 
 
@@ -45,7 +45,7 @@ class Bar:
         self._steps = trials + 1  # the last is all that follows the study
         self._task = progress.add_task(text, total=None, detail="")
         self._rows = 0
-        self._best_score, self._best_error = -inf, inf
+        self._best_score = -inf
 
     def on_rows(self, count: int) -> None:
         self._rows += count
@@ -60,11 +60,15 @@ class Bar:
             self._progress.console.print(plain(text))
 
     def on_trial(self, trial: Trial) -> None:
+        """Print each trial that takes the lead."""
         if (score := trial.metrics["selection_score"]) > self._best_score:
-            self._best_score, self._best_error = score, trial.metrics["cv_error"]
-            self._progress.console.print(
-                f"  trial {trial.number:>3}  error {self._best_error:6.2%}  "
-                f"{trial.candidate.describe()}"
+            self._best_score = score
+            scores = "  ".join(
+                f"{name} {value:.4f}"
+                for name, value in trial.metrics.items()
+                if name.startswith("cv_") and name != "cv_accuracy"
             )
-        detail = f"trial {trial.number}; the best has error {self._best_error:.2%}"
-        self._progress.update(self._task, total=self._steps, advance=1, detail=detail)
+            self._progress.console.print(
+                f"  trial {trial.number:>3}  {scores}  {trial.candidate.describe()}"
+            )
+        self._progress.update(self._task, total=self._steps, advance=1)

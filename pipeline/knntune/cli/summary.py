@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from rich.console import Console
 
-from knntune.cli.terminal import plain, print_sentences, print_table, some_of
+from knntune.cli.terminal import plain, print_lines, print_sentences, print_table, some_of
 from knntune.evaluation.predictions import Predictions
 from knntune.tuning.assessment import Assessment
 from knntune.workflow.tune import Outcome
@@ -44,7 +44,7 @@ def show_outcome(console: Console, outcome: Outcome, program: str) -> None:
     _show_scores(console, outcome.assessment)
     model = shlex.quote(str(outcome.out or outcome.model_uri))
     console.print()
-    print_sentences(
+    print_lines(
         console,
         [
             f"Run:      {outcome.run_id}",

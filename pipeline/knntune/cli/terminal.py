@@ -11,9 +11,9 @@ UNBOUNDED_WIDTH = 120
 
 
 def make_console(stderr: bool = False) -> Console:
-    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+    console = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
-        console.width = UNBOUNDED_WIDTH
+        console.width, console.soft_wrap = UNBOUNDED_WIDTH, True
     return console
 
 
@@ -25,6 +25,11 @@ def plain(value: object) -> str:
 def print_sentences(console: Console, sentences: Iterable[str]) -> None:
     for sentence in sentences:
         console.print(plain(sentence))
+
+
+def print_lines(console: Console, lines: Iterable[str]) -> None:
+    """Links and commands, with no line break that would spoil copying them."""
+    console.print("\n".join(map(plain, lines)), soft_wrap=True)
 
 
 def print_table(
