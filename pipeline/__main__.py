@@ -6,6 +6,7 @@ as one piece of text. This turns that into an ordinary command line in the calle
 
 import csv
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -32,8 +33,9 @@ if __name__ == "__main__":
     try:
         main([part for argument in arguments for part in translate(argument)], launcher)
     except SystemExit as stopped:
-        if stopped.code == INTERRUPTED:  # the same signal may have killed `mlflow run` outright
-            from knntune.tracking.store import kill_project_run
-
-            kill_project_run()
+        # The signal may have killed `mlflow run` outright, before a study took over its run. It may
+        # also have left MLflow half imported here, so a new process ends that run.
+        if stopped.code == INTERRUPTED and "MLFLOW_RUN_ID" in os.environ:
+            script = "import mlflow; mlflow.start_run(); mlflow.end_run('KILLED')"
+            subprocess.run([sys.executable, "-P", "-c", script], check=False)
         raise

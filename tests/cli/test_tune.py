@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pandas as pd
@@ -100,8 +101,10 @@ def test_a_stopped_study_ends_its_runs_and_can_be_exported(study, client, knntun
     with started(study.folder, *command, stderr=subprocess.PIPE) as process:
         next(line for line in process.stderr if line.lstrip().startswith("trial"))
         process.send_signal(stop)
-        assert "Traceback" not in process.stderr.read()
-        assert process.wait() == 130
+        time.sleep(0.05)
+        process.send_signal(stop)  # as an impatient user does, and `mlflow run`
+        process.communicate()
+        assert process.returncode in (130, -stop)  # the second may land after the clean-up
     assert not running(client)
     (stopped,) = client.search_runs(["0"], "tags.data_digest LIKE '%'", max_results=1)
     assert stopped.info.status == "KILLED"

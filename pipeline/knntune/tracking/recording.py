@@ -9,8 +9,8 @@ import json
 import math
 import time
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +45,9 @@ def record_study(
             raise
         finally:
             ended = writer.submit(mlflow.end_run, status)
+            while not ended.done():
+                with suppress(KeyboardInterrupt):  # a second Ctrl-C must not leave it RUNNING
+                    wait([ended])
     with store.explained("end the run in MLflow"):
         ended.result()
 
@@ -53,15 +56,22 @@ class Recorder:
     def __init__(self, run: Run, writer: ThreadPoolExecutor) -> None:
         self.run = run
         self._writer = writer
-        self._trial_ids: dict[int, Future[str]] = {}
+        self._trial_ids: list[Future[str]] = []
 
     def log_trial(self, trial: Trial) -> None:
-        self._trial_ids[trial.number] = self._writer.submit(_log_trial, self.run, trial, _now())
+        ended = _now()
+
+        def log() -> str:
+            if trial.number:  # once the store has failed, do not wait for it again on every trial
+                self._trial_ids[trial.number - 1].result()
+            return _log_trial(self.run, trial, ended)
+
+        self._trial_ids.append(self._writer.submit(log))
 
     def log_result(self, assessment: Assessment) -> None:
         """Wait for the trials' records, then mark the winner and complete the parent."""
         with store.explained("log the study"):
-            trial_ids = {number: stored.result() for number, stored in self._trial_ids.items()}
+            trial_ids = [stored.result() for stored in self._trial_ids]
             _crown(trial_ids[assessment.study.best.number], assessment)
             _log_assessment(self.run, assessment)
 

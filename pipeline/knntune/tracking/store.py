@@ -7,7 +7,6 @@ from pathlib import Path
 import mlflow
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Run
-from mlflow.environment_variables import MLFLOW_RUN_ID
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 from sqlalchemy import make_url
 from sqlalchemy.exc import SQLAlchemyError
@@ -84,12 +83,6 @@ def best_trial(study: Run) -> Run:
 def settings_text(study: Run) -> str:
     with explained("read the study's settings"):
         return mlflow.artifacts.load_text(f"{study.info.artifact_uri}/{SETTINGS_FILE}")
-
-
-def kill_project_run() -> None:
-    """End the run that `mlflow run` made for us, unless a study took it over and ended it."""
-    if run_id := MLFLOW_RUN_ID.get():
-        MlflowClient().set_terminated(run_id, "KILLED")
 
 
 def _latest_study(client: MlflowClient) -> Run:
