@@ -25,4 +25,5 @@ dependencies:
       - scikit-learn>=1.9,<2
       - scipy>=1.15,<2
       - sqlalchemy>=2,<3
+      - threadpoolctl>=3.5,<4
       - typer>=0.20,<1

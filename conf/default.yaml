@@ -19,6 +19,7 @@ study:
   trials: 20 # the most; a study that has tried all of its space stops sooner
   time_limit: null # seconds, after which no new trial starts
   scoring: accuracy # or balanced_accuracy, f1_macro, roc_auc, log_loss
+  selection: auto # score: it alone picks the winner; robust: with the Brier score; auto: robust if metrics are learned
   folds: 5 # on which each trial is scored
   seed: 0 # the same seed gives the same study
   n_jobs: -1 # cores to use; -1 is all
@@ -29,7 +30,8 @@ space:
   p: [0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4, 8, inf] # Minkowski powers, above 0
   scaler: [standard, minmax, rank, none]
   weights: [uniform, distance, triangular, quadratic] # how a vote falls with distance
-  metric_learning: [none] # weights: one for each column; linear: a full linear map
+  # weights: one for each column; linear, nonlinear: a map on top; sparse: linear, on few columns
+  metric_learning: [none, weights, linear, nonlinear, sparse]
   metric: [minkowski] # also euclidean, manhattan, chebyshev, cosine; p is minkowski's alone
   class_weight: null # none, sqrt, balanced; by default all for balanced_accuracy and f1_macro
 

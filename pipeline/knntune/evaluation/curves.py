@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from knntune.evaluation.scores import Confusion, log_loss, roc_auc
+from knntune.evaluation.scores import PER_CLASS, Confusion, log_loss, roc_auc
 from knntune.model.candidate import Candidate, ClassWeight, Geometry, Weights
 from knntune.model.embedding import Embedding
 from knntune.model.fitted import embed, make_voters
-from knntune.model.learning import Learner
+from knntune.model.learning import Learner, one_blas_thread
 from knntune.model.votes import Count, balance, count_votes
 from knntune.neighbors.records import Neighbors
 from knntune.neighbors.threads import spread
@@ -70,7 +70,10 @@ class Evaluator:
 
     def embeddings(self, geometry: Geometry) -> list[Embedding]:
         """Each fold's embedding. They are fitted once, and kept for later trials."""
-        spread(lambda i: self._learners[i].fit(geometry), range(len(self._folds)), self._threads)
+        with one_blas_thread(geometry):
+            spread(
+                lambda i: self._learners[i].fit(geometry), range(len(self._folds)), self._threads
+            )
         return [learner.fit(geometry) for learner in self._learners]
 
     def curves(self, geometry: Geometry, ks: list[int]) -> list[Curve]:
@@ -96,28 +99,35 @@ class Evaluator:
         ks: NDArray[np.int64],
     ) -> list[dict[str, Floats]]:
         dataset, training = self._dataset, self._dataset.take(train)
-        voters, truth = make_voters(training, geometry, embedding), dataset.labels[valid]
+        voters, truth = (
+            make_voters(training, geometry, embedding, self._threads),
+            dataset.labels[valid],
+        )
         votes = [
             voters.vote(weights, balance(voters.labels, len(dataset.classes), class_weight))
             for weights, class_weight in self._votes
         ]
 
+        # The Brier score weighs the classes as the study's score does.
+        stakes = balance(truth, len(dataset.classes), PER_CLASS.get(self._scoring, "none"))[truth]
+        stakes /= stakes.sum()
+
         def read(found: Neighbors, block: slice) -> list[_Sums]:
             keep = self._scoring == "roc_auc"
             counts = (count_votes(found, voters.labels, v, ks, truth[block], keep) for v in votes)
-            return [self._sum(count, truth[block]) for count in counts]
+            return [self._sum(count, truth[block], stakes[block]) for count in counts]
 
-        queries = embed(dataset.values[valid], geometry, embedding, training.rows)
+        queries = embed(dataset.values[valid], geometry, embedding, training.rows, self._threads)
         blocks = voters.poll(queries, int(ks[-1]), read, self._threads)
         return [self._score(sums, truth) for sums in zip(*blocks, strict=True)]
 
-    def _sum(self, count: Count, truth: NDArray[np.int32]) -> _Sums:
+    def _sum(self, count: Count, truth: NDArray[np.int32], stakes: Floats) -> _Sums:
         classes, shares = len(self._dataset.classes), count.true_shares
         smoothings = SMOOTHINGS if self._scoring == "log_loss" else ()
         return _Sums(
             Confusion.count(truth, count.winners, classes),
-            shares.sum(axis=0),
-            count.squares.sum(axis=0),
+            np.einsum("i,ij->j", stakes, shares),
+            np.einsum("i,ij->j", stakes, count.squares),
             np.array([log_loss(shares * (1 - s) + s / classes) * len(truth) for s in smoothings]),
             count.probabilities() if self._scoring == "roc_auc" else count.votes,
         )
@@ -126,7 +136,7 @@ class Evaluator:
         confusions, shares, squares, log_losses, probabilities = zip(*blocks, strict=True)
         confusion, rows = reduce(add, confusions), len(truth)
         kept, even = 1 - SMOOTHINGS[:, None], 1 / len(self._dataset.classes)
-        brier = kept**2 * (sum(squares) / rows - even) - 2 * kept * (sum(shares) / rows - even)
+        brier = kept**2 * (sum(squares) - even) - 2 * kept * (sum(shares) - even)
         scores = {"accuracy": confusion.accuracy, "brier": brier + 1 - even}
         if self._scoring == "log_loss":
             return scores | {"log_loss": sum(log_losses) / rows}

@@ -11,7 +11,8 @@ Codes = NDArray[np.integer]
 
 Scoring = Literal["accuracy", "balanced_accuracy", "f1_macro", "roc_auc", "log_loss"]
 SCORINGS: tuple[str, ...] = get_args(Scoring)
-PER_CLASS = ("balanced_accuracy", "f1_macro")  # Scores that call for class weights.
+# The scores that call for class weights, and the weights nearest to their own view of the classes.
+PER_CLASS = {"balanced_accuracy": "balanced", "f1_macro": "sqrt"}
 
 
 def gain(scoring: str, value: Floats | float) -> Floats | float:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal
 
 Scaler = Literal["standard", "minmax", "rank", "none"]
-Learning = Literal["none", "weights", "linear"]
+Learning = Literal["none", "weights", "linear", "nonlinear", "sparse"]
 Weights = Literal["uniform", "distance", "triangular", "quadratic"]
 ClassWeight = Literal["none", "sqrt", "balanced"]
 Metric = Literal["minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "precomputed"]
@@ -59,7 +59,12 @@ class Candidate(Geometry):
         }
 
     def describe(self) -> str:
-        learned = {"weights": "learned column weights", "linear": "learned linear map"}
+        learned = {
+            "weights": "learned column weights",
+            "linear": "learned linear map",
+            "nonlinear": "learned nonlinear map",
+            "sparse": "linear map of few columns",
+        }
         parts = (
             f"k={self.k}",
             f"p={self.p:g}" if self.metric == "minkowski" else name_metric(self.metric),

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from knntune.errors import UserError
 from knntune.model.candidate import Candidate, Geometry
 from knntune.model.embedding import Embedding
-from knntune.model.learning import Learner
+from knntune.model.learning import Learner, one_blas_thread
 from knntune.model.voters import Voters
 from knntune.model.votes import Vote, balance, count_votes, neighbor_votes
 from knntune.neighbors.records import Neighbors
@@ -60,7 +60,7 @@ class Model:
     def probabilities(self, values: Floats) -> Floats:
         """The same, for rows that the schema has encoded."""
         candidate, threads = self.candidate, count_threads(self.n_jobs)
-        queries = embed(values, candidate, self.embedding, self.rows)
+        queries = embed(values, candidate, self.embedding, self.rows, threads)
         return self.voters.probabilities(
             queries, candidate.k, self._vote, threads, candidate.smoothing
         )
@@ -104,22 +104,29 @@ def fit_model(dataset: Dataset, candidate: Candidate, n_jobs: int | None = -1) -
     """Fit a candidate on all rows, just as a study fits it on a fold's."""
     if candidate.k > len(dataset):
         raise UserError(f"k is {candidate.k}, but there are only {len(dataset)} rows. Lower k.")
-    embedding = Learner(dataset, np.arange(len(dataset))).fit(candidate)
-    voters = make_voters(dataset, candidate, embedding)
+    with one_blas_thread(candidate):
+        embedding = Learner(dataset, np.arange(len(dataset))).fit(candidate)
+    voters = make_voters(dataset, candidate, embedding, count_threads(n_jobs))
     return Model(
         dataset.schema, dataset.classes, candidate, embedding, voters, dataset.rows, n_jobs
     )
 
 
-def make_voters(training: Dataset, geometry: Geometry, embedding: Embedding) -> Voters:
-    references = embed(training.values, geometry, embedding, training.rows)
+def make_voters(
+    training: Dataset, geometry: Geometry, embedding: Embedding, threads: int
+) -> Voters:
+    references = embed(training.values, geometry, embedding, training.rows, threads)
     return Voters(references, training.labels, geometry.metric, geometry.p)
 
 
 def embed(
-    values: Floats, geometry: Geometry, embedding: Embedding, rows: NDArray[np.int64]
+    values: Floats,
+    geometry: Geometry,
+    embedding: Embedding,
+    rows: NDArray[np.int64],
+    threads: int = 1,
 ) -> Floats:
     """Encoded rows as the search takes them, for references with these numbers in the file."""
     if geometry.metric == "precomputed":
         return values[:, rows - 1]
-    return embedding.apply(values)
+    return embedding.apply(values, threads)

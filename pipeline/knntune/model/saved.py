@@ -1,7 +1,6 @@
 """A model on disk: `model.json` and `arrays.npz`. Neither can run code."""
 
 import json
-from dataclasses import fields
 from pathlib import Path
 from typing import get_args
 from zipfile import BadZipFile
@@ -13,11 +12,22 @@ from knntune.errors import UserError
 from knntune.model.candidate import Candidate, Metric
 from knntune.model.embedding import Embedding
 from knntune.model.fitted import Model
-from knntune.model.scaling import Scaling
 from knntune.model.voters import Voters
 from knntune.tables.schema import Schema
 
 FORMAT_VERSION = 1
+
+_EMBEDDING_ARRAYS = (
+    "numeric",
+    "fills",
+    "centres",
+    "knots",
+    "weights",
+    "column_weights",
+    "hinges",
+    "biases",
+    "mix",
+)
 
 
 def save_model(model: Model, folder: Path) -> None:
@@ -39,8 +49,8 @@ def save_model(model: Model, folder: Path) -> None:
         references=model.voters.references,
         labels=model.voters.labels,
         rows=model.rows,
-        column_weights=model.embedding.column_weights,
-        **{f.name: getattr(model.embedding.scaling, f.name) for f in fields(Scaling)},
+        **{name: getattr(model.embedding, name) for name in _EMBEDDING_ARRAYS},
+        **{f"table_{i}": table for i, table in enumerate(model.embedding.tables)},
     )
 
 
@@ -55,12 +65,15 @@ def load_model(folder: Path) -> Model:
         with np.load(folder / "arrays.npz") as file:
             arrays = dict(file)
         candidate = Candidate.from_dict(description["candidate"])
-        scaling = Scaling(*(arrays[f.name] for f in fields(Scaling)))
+        schema = Schema.from_dict(description["schema"])
+        if arrays["labels"].max() >= len(description["classes"]):
+            raise ValueError("its two files disagree")
+        tables = tuple(arrays[f"table_{i}"] for i in range(np.count_nonzero(schema.n_categories)))
         return Model(
-            Schema.from_dict(description["schema"]),
+            schema,
             np.array(description["classes"], description["classes_dtype"]),
             candidate,
-            Embedding(scaling, arrays["column_weights"]),
+            Embedding(tables=tables, **{name: arrays[name] for name in _EMBEDDING_ARRAYS}),
             Voters(arrays["references"], arrays["labels"], candidate.metric, candidate.p),
             arrays["rows"],
         )

@@ -8,45 +8,57 @@ from optuna.distributions import CategoricalDistribution
 
 from knntune.model.candidate import Candidate, Geometry
 
+# Changes to the textbook geometry, by what they tend to gain. Maps are learned for p=2.
+_OPENINGS: tuple[dict[str, Any], ...] = (
+    {"metric_learning": "nonlinear"},
+    {"metric_learning": "weights"},
+    {"metric_learning": "sparse"},
+    {"metric_learning": "weights", "p": 1.0},
+    {"metric_learning": "linear"},
+    {"p": 1.0},
+    {"scaler": "none"},
+    {"scaler": "minmax"},
+    {"scaler": "rank"},
+    {"metric": "cosine"},
+)
+
 
 class Proposer:
-    """Proposes each geometry at most once."""
+    """Proposes each geometry at most once. The first is the textbook's."""
 
     def __init__(self, geometries: list[Geometry], study: optuna.Study) -> None:
         self._untried, self._study = list(geometries), study
+        self._openings = [replace(geometries[0], **change) for change in ({}, *_OPENINGS)]
+        self._learned_on: set[str] = set()
         self._params = {geometry: _params(geometry) for geometry in geometries}
         self.distributions: dict[str, Any] = {
-            name: CategoricalDistribution(
-                list(dict.fromkeys(p[name] for p in self._params.values()))
-            )
+            name: CategoricalDistribution([*dict.fromkeys(p[name] for p in self._params.values())])
             for name in self._params[geometries[0]]
         }
-        self._openings = [
-            {name: value}
-            for name in ("scaler", "metric_learning")
-            for value in self.distributions[name].choices
-        ] + [{"p": 1.0}]
 
-    def propose(self, leader: Candidate | None) -> Geometry | None:
+    def propose(self) -> Geometry | None:
         if not self._untried:
             return None
-        geometry = self._untried[0] if leader is None else self._follow(leader.geometry)
+        geometry = next((g for g in self._openings if g in self._untried), None) or self._draw()
         self._untried.remove(geometry)
+        if geometry.metric_learning != "none":
+            self._learned_on.add(geometry.scaler)
         return geometry
 
-    def _follow(self, leader: Geometry) -> Geometry:
-        while self._openings:
-            if (geometry := replace(leader, **self._openings.pop(0))) in self._untried:
-                return geometry
-        free = {name: d for name, d in self.distributions.items() if not d.single()}
+    def _draw(self) -> Geometry:
+        """TPE's draw or, as it often repeats itself, the untried geometry nearest to it."""
+        free = {
+            name: choices for name, choices in self.distributions.items() if not choices.single()
+        }
         last = self._study.get_trials(deepcopy=False)[-1]
         drawn = self._study.sampler.sample_relative(self._study, last, free)
 
-        # TPE often draws what has been tried. The nearest untried geometry stands in for it.
-        def gap(geometry: Geometry) -> float:
+        def gap(geometry: Geometry) -> tuple[bool, float]:
+            # Learning anew on another scaler costs many searches and gains little, so it waits.
+            anew = geometry.metric_learning != "none" and geometry.scaler not in self._learned_on
             params = self._params[geometry]
             others = sum(params[name] != value for name, value in drawn.items() if name != "p")
-            return 2 * others + abs(1 / geometry.p - 1 / drawn.get("p", geometry.p))
+            return anew, 2 * others + abs(1 / geometry.p - 1 / drawn.get("p", geometry.p))
 
         return min(self._untried, key=gap)
 

@@ -1,4 +1,9 @@
-"""What decides between two points."""
+"""What decides between two points.
+
+A count of errors moves in jumps, so among hundreds of near-equal points the lowest is mostly luck.
+The Brier score, the squared error of the probabilities, hears from every row and is far steadier.
+The robust choice uses both. ROC AUC and log loss are steady enough by themselves.
+"""
 
 from dataclasses import dataclass
 
@@ -10,33 +15,46 @@ from knntune.evaluation.scores import gain
 from knntune.model.candidate import Candidate
 from knntune.tuning.settings import StudySettings
 
+BRIER_WEIGHT = 2.0  # Set by benchmarks/accuracy.py.
+
 
 @dataclass(frozen=True, eq=False)
 class Point:
     curve: Curve
     candidate: Candidate
     metrics: dict[str, float]
-
-    @property
-    def value(self) -> float:
-        return self.metrics["selection_score"]
+    score: float  # The study's score, signed so that larger is better.
+    value: float  # What decides.
 
 
 class Selector:
-    def __init__(self, settings: StudySettings) -> None:
+    def __init__(self, settings: StudySettings, learned: bool) -> None:
+        robust = settings.selection == "robust" or (settings.selection == "auto" and learned)
         self._scoring = settings.scoring
+        self._brier_weight = BRIER_WEIGHT * (
+            robust and self._scoring not in ("roc_auc", "log_loss")
+        )
 
     def point(self, curve: Curve, at: int) -> Point:
-        metrics = {f"cv_{name}": values for name, values in curve.scores.items()}
-        metrics |= {"cv_brier": curve.brier, "selection_score": self._values(curve)}
-        return Point(curve, curve.at(at), {name: float(v[at]) for name, v in metrics.items()})
+        score, value = float(self._scores(curve)[at]), float(self._values(curve)[at])
+        metrics = {f"cv_{name}": float(values[at]) for name, values in curve.scores.items()}
+        metrics |= {"cv_brier": float(curve.brier[at]), "selection_score": value}
+        return Point(curve, curve.at(at), metrics, score, value)
 
     def best(self, curves: list[Curve]) -> Point:
-        """The best point of any curve. Among equals, the one with the best probabilities."""
-        values = np.array([self._values(curve) for curve in curves])
-        briers = np.where(values == values.max(), [curve.brier for curve in curves], np.inf)
-        which, at = divmod(int(briers.argmin()), values.shape[1])
+        return self._highest(curves, np.array([self._values(curve) for curve in curves]))
+
+    def top_scoring(self, curves: list[Curve]) -> Point:
+        return self._highest(curves, np.array([self._scores(curve) for curve in curves]))
+
+    def _highest(self, curves: list[Curve], heights: NDArray[np.float64]) -> Point:
+        """Among equals, the one with the best probabilities."""
+        briers = np.where(heights == heights.max(), [curve.brier for curve in curves], np.inf)
+        which, at = divmod(int(briers.argmin()), heights.shape[1])
         return self.point(curves[which], at)
 
-    def _values(self, curve: Curve) -> NDArray[np.float64]:
+    def _scores(self, curve: Curve) -> NDArray[np.float64]:
         return np.asarray(gain(self._scoring, curve.scores[self._scoring]))
+
+    def _values(self, curve: Curve) -> NDArray[np.float64]:
+        return self._scores(curve) - self._brier_weight * curve.brier

@@ -1,5 +1,7 @@
 """The settings of one study."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from knntune.evaluation.scores import Scoring
@@ -14,6 +16,9 @@ class StudySettings(BaseModel):
     # Seconds after which no new search starts. The first trials always run.
     time_limit: float | None = Field(default=None, gt=0)
     scoring: Scoring = "accuracy"
+    # "score" ranks trials by the score alone, and "robust" also by their probabilities. "auto" is
+    # robust where metrics are learned, as many near-equal trials then compete.
+    selection: Literal["auto", "robust", "score"] = "auto"
     folds: int = Field(default=5, ge=2)
     seed: int = Field(default=0, ge=0, lt=2**32)
     # Cores to use; -1 is all of them.

@@ -52,8 +52,9 @@ class Space(BaseModel):
     scaler: Annotated[list[Scaler], _choices(Scaler)] = list(get_args(Scaler))
     # How a neighbour's vote falls with its distance.
     weights: Annotated[list[Weights], _choices(Weights)] = list(get_args(Weights))
-    # "weights" learns a weight for each column, and "linear" a full linear map.
-    metric_learning: Annotated[list[Learning], _choices(Learning)] = ["none"]
+    # "weights" learns a weight for each column and "linear" and "nonlinear" a map on top of them;
+    # "sparse" is "linear" on only the columns that clearly help.
+    metric_learning: Annotated[list[Learning], _choices(Learning)] = list(get_args(Learning))
     # Names, or from Python also functions of two rows. p applies to "minkowski" alone.
     metric: Annotated[list[Metric | Function], _choices(Metric)] = ["minkowski"]
     # From Python only: functions of two rows for which larger is nearer, in place of `metric`.
@@ -68,21 +69,26 @@ class Space(BaseModel):
             raise ValueError("each k must be odd, from 1")
         return ks and sorted(ks)
 
-    def geometries(self) -> list[Geometry]:
+    def geometries(self, has_numbers: bool) -> list[Geometry]:
         """Every distinct search, the nearest to the textbook's first."""
         metrics: list[Any] = [Similarity(function) for function in self.similarity or ()]
         if not metrics or "metric" in self.model_fields_set:
             metrics = self.metric + metrics
-        found: list[Geometry] = []
-        for metric in metrics:
-            ps = self.p if metric == "minkowski" else [FIXED_P.get(metric, 2.0)]
-            if metric == "precomputed":
-                found.append(Geometry(2.0, "none", "none", metric))
-                continue
-            choices = product(
-                sorted(self.metric_learning, key=get_args(Learning).index),
-                sorted(self.scaler, key=get_args(Scaler).index),
-                sorted(ps, key=lambda p: (abs(p - 2), p)),
-            )
-            found += [Geometry(p, scaler, learning, metric) for learning, scaler, p in choices]
-        return found
+        return [geometry for metric in metrics for geometry in self._with(metric, has_numbers)]
+
+    def _with(self, metric: Any, has_numbers: bool) -> list[Geometry]:
+        if metric == "precomputed":
+            return [Geometry(2.0, "none", "none", metric)]
+
+        def choices(name: str, order: Any) -> list[Any]:
+            # A user's function is written for the user's columns, unless they ask for others.
+            untouched = not isinstance(metric, str) and name not in self.model_fields_set
+            return ["none"] if untouched else sorted(getattr(self, name), key=get_args(order).index)
+
+        ps = self.p if metric == "minkowski" else [FIXED_P.get(metric, 2.0)]
+        settings = product(
+            choices("metric_learning", Learning),
+            choices("scaler", Scaler)[: None if has_numbers else 1],
+            sorted(ps, key=lambda p: (abs(p - 2), p)),
+        )
+        return [Geometry(p, scaler, learning, metric) for learning, scaler, p in settings]

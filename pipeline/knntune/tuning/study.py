@@ -63,7 +63,7 @@ def run_study(
     search = _Search(dataset, settings, folds or make_folds(dataset, settings.folds, settings.seed))
     trials: list[Trial] = []
     start = monotonic()
-    for point in islice(search.points(), settings.trials):
+    for point in islice(search.points(settings.trials), settings.trials):
         trials.append(search.record(point, monotonic() - start))
         if on_trial:
             on_trial(trials[-1])
@@ -76,7 +76,7 @@ def run_study(
 class _Search:
     def __init__(self, dataset: Dataset, settings: StudySettings, folds: Sequence[Split]) -> None:
         space, self._rows = settings.space, len(dataset)
-        geometries = space.geometries()
+        geometries = space.geometries(has_numbers=not dataset.schema.n_categories.all())
         _check_precomputed(dataset, geometries)
         usual = get_args(ClassWeight) if settings.scoring in PER_CLASS else ("none",)
         self._votes: dict[str, list[Any]] = {
@@ -98,37 +98,47 @@ class _Search:
         self.evaluator = Evaluator(dataset, folds, votes, settings.scoring, threads)
         self.study = _create_study(settings.seed)
         self._proposer = Proposer(geometries, self.study)
-        self._selector = Selector(settings)
-        self._leader: Point | None = None
+        self._selector = Selector(settings, any(g.metric_learning != "none" for g in geometries))
+        self._tried: list[Point] = []
+        self._top_scoring: list[Point] = []
 
-    def points(self) -> Iterator[Point]:
+    def points(self, budget: int) -> Iterator[Point]:
         """The points to try, in order. Each must be recorded before the next is asked for."""
         cost = 0.0
-        while monotonic() + cost < self._deadline or self._leader is None:
-            start, leader = monotonic(), self._leader
-            geometry = self._proposer.propose(leader and leader.candidate)
+        while not self._tried or monotonic() + cost < self._deadline:
+            if len(self._tried) == budget - 1 and self._unclaimed():
+                break
+            start, geometry = monotonic(), self._proposer.propose()
             if geometry is None:
-                return
-            curves = self.evaluator.curves(geometry, self._ks)
+                break
+            curves, first = self.evaluator.curves(geometry, self._ks), not self._tried
             cost = monotonic() - start
-            if leader is None:
+            if first:
                 textbook = min(self._ks, key=lambda k: abs(k - math.sqrt(self._rows) / 2))
                 yield self._selector.point(curves[0], self._ks.index(textbook))
             point = self._best_point(geometry, curves)
-            if leader is None and not self._leads(point):
-                continue
-            yield point
+            if not first or self._leads(point):
+                yield point
+        if unclaimed := self._unclaimed():
+            yield unclaimed
 
     def _best_point(self, geometry: Geometry, curves: list[Curve]) -> Point:
-        """Double the range of k for as long as a new winner would sit at its top."""
+        """Double the range of k for as long as the winner would sit at its top."""
         point = self._selector.best(curves)
         while point.candidate.k == self._ks[-1] < self._allowed[-1] and self._leads(point):
             self._ks = self._allowed[: 2 * len(self._ks)]
-            point = self._selector.best(self.evaluator.curves(geometry, self._ks))
+            curves = self.evaluator.curves(geometry, self._ks)
+            point = self._selector.best(curves)
+        self._top_scoring.append(self._selector.top_scoring(curves))
         return point
 
     def _leads(self, point: Point) -> bool:
-        return self._leader is None or point.value > self._leader.value
+        return all(point.value > tried.value for tried in self._tried)
+
+    def _unclaimed(self) -> Point | None:
+        """The point with the best bare score, if the robust choice has passed it over."""
+        top = max(self._top_scoring, key=lambda point: point.score, default=None)
+        return top if top and all(top.score > tried.score for tried in self._tried) else None
 
     def record(self, point: Point, seconds: float) -> Trial:
         """Make the point a trial, in Optuna and as our own record."""
@@ -139,8 +149,7 @@ class _Search:
         self.study.enqueue_trial(point.candidate.params, user_attrs=point.metrics)
         trial = self.study.ask(distributions)
         self.study.tell(trial, point.value)
-        if self._leads(point):
-            self._leader = point
+        self._tried.append(point)
         curve = point.curve
         return Trial(
             trial.number,

@@ -1,0 +1,80 @@
+"""The features that a learned metric chooses among.
+
+Beside each number stand its rank, which tames long tails, and whether it was blank. Beside each
+category stand its class shares, so that categories that predict alike can be near each other.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knntune.model.embedding import BLANK, RANK, VALUE, Embedding
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.integer]
+
+_PRIOR_ROWS = 10  # A category's class shares are shrunk as if by so many average rows.
+_MOST_SHARES = 16  # Only the largest classes' shares become features.
+_PARTS = 5
+
+
+def offer_features(scaled: Embedding, values: Floats, labels: Codes) -> tuple[Embedding, Floats]:
+    """The embedding with all features on offer, and these rows' points to learn from.
+
+    Each column starts with about the same variance. In the points, a row's class shares are those
+    of other rows: its own label would make a column of rare categories look predictive.
+    """
+    numbers, weights = values[:, scaled.numeric], np.zeros_like(scaled.weights)
+    bare = replace(scaled, tables=tuple(table[:, :0] for table in scaled.tables))
+    if len(scaled.numeric):
+        for kind, start in ((VALUE, scaled.weights[VALUE]), (RANK, 1.0)):
+            alone = np.zeros_like(weights)
+            alone[kind] = start
+            if alone.any():
+                weights[kind] = alone[kind] / _spread(replace(bare, weights=alone).apply(values))
+        weights /= np.sqrt(max(1, weights.any(axis=1).sum()))
+        weights[BLANK] = np.isnan(numbers).any(axis=0)
+
+    tables, honest = [], []
+    for column, points in zip(scaled.categorical, scaled.tables, strict=True):
+        codes = np.fmax(values[:, column], -1).astype(int) % len(points)
+        if len(points) <= 3:  # Two categories are two points on a line, whatever they predict.
+            tables.append(np.array([[1.0], [-1.0], [0.0]])[-len(points) :])
+            honest.append(np.empty((len(codes), 0)))
+            continue
+        shares, others = _class_shares(codes, labels, len(points))
+        scale = 0.7 / (_spread(shares[codes]) * np.sqrt(shares.shape[1]))
+        tables.append(np.hstack([points, shares * scale]))
+        honest.append(others * scale)
+
+    offered = replace(scaled, weights=weights, tables=tuple(tables))
+    points = offered.apply(values)
+    for column, others in zip(scaled.categorical, honest, strict=True):
+        end = np.flatnonzero(offered.owners == column)[-1] + 1
+        points[:, end - others.shape[1] : end] = others
+    return offered, points
+
+
+def _spread(features: Floats) -> float:
+    """The root mean variance of the features that vary, or 1 if none does."""
+    ranges = np.ptp(features, axis=0)
+    if not ranges.max() > 1e-300:
+        return 1.0
+    return ranges.max() * np.sqrt(np.var(features[:, ranges > 0] / ranges.max(), axis=0).mean())
+
+
+def _class_shares(codes: Codes, labels: Codes, levels: int) -> tuple[Floats, Floats]:
+    """How far each category's class shares are from average; and each row's, without its part."""
+    sizes = np.bincount(labels)
+    classes = np.argsort(-sizes, kind="stable")[: 1 if len(sizes) == 2 else _MOST_SHARES]
+    excess = (labels[:, None] == classes) - sizes[classes] / len(labels)
+    parts = np.random.default_rng(0).permutation(len(codes)) % _PARTS
+    cells = parts * levels + codes
+    counts, *sums = (
+        np.bincount(cells, column, _PARTS * levels).reshape(_PARTS, levels)
+        for column in (None, *excess.T)
+    )
+    rows, totals = counts[..., None], np.stack(sums, axis=2)
+    others = (totals.sum(axis=0) - totals) / (rows.sum(axis=0) - rows + _PRIOR_ROWS)
+    return totals.sum(axis=0) / (rows.sum(axis=0) + _PRIOR_ROWS), others[parts, codes]
