@@ -40,6 +40,7 @@ def test_the_command_line_wins_but_adds_to_drop(tmp_path):
         ("space: {scaler: [standrad]}", "space.scaler.*standard"),
         ("study: {trials: many}", "'many' for study.trials"),
         ("study: 5", "5 for study"),
+        ("table: {drop: [a]}\ntable: {target: y}", "'table' appears twice"),
         ("study: [", "not valid YAML"),
         ("- study", "must hold sections"),
     ],

@@ -33,6 +33,16 @@ class Settings(BaseModel):
         return self.model_dump(mode="json", exclude={"study": {"space"}})
 
 
+class _StrictLoader(yaml.SafeLoader):
+    """PyYAML would let a repeated key replace the first, and with it perhaps a list of drops."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        if repeated := [key for key in keys if keys.count(key) > 1]:
+            raise yaml.YAMLError(f"{repeated[0]!r} appears twice")
+        return super().construct_mapping(node, deep)
+
+
 def load_settings(config: Path | None, **options: dict[str, Any]) -> Settings:
     """Read the file, if any, and lay each section's `options` over it. None means not given."""
     try:
@@ -51,7 +61,7 @@ def load_settings(config: Path | None, **options: dict[str, Any]) -> Settings:
 
 def parse_settings(text: str | bytes, origin: str) -> Settings:
     try:
-        sections = yaml.safe_load(text) or {}
+        sections = yaml.load(text, _StrictLoader) or {}
     except yaml.YAMLError as error:
         cause = " ".join(str(error).split())
         raise UserError(f"{origin} is not valid YAML: {cause}. Mend it there.") from None
