@@ -64,4 +64,4 @@ def _pass_frames_unchecked() -> None:
                 return rows
             return enforce(rows, *args, **kwargs)
 
-        mlflow.pyfunc._enforce_schema = enforce_on_others
+        mlflow.pyfunc._enforce_schema = enforce_on_others  # type: ignore[attr-defined]
