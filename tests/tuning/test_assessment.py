@@ -39,7 +39,8 @@ def said(result, words):
 
 def test_noise_is_not_sold_as_accuracy():
     def noise(rng):
-        return make_dataset(rng.normal(size=(100, 200)), rng.integers(2, size=100))
+        # Equal classes: in lopsided ones, guessing the larger beats 50% without any leak.
+        return make_dataset(rng.normal(size=(100, 200)), rng.permutation(100) % 2)
 
     assert 0.45 <= mean_error(noise, space={}, trials=6) <= 0.55
 
