@@ -16,7 +16,7 @@ table:
   date_order: null # dmy or mdy, for dates such as 03/04/2021
 
 study:
-  trials: 20 # the most; a study that has tried all of its space stops sooner
+  trials: 16 # the most; a study that has tried all of its space stops sooner
   time_limit: null # seconds, after which no new trial starts
   scoring: accuracy # or balanced_accuracy, f1_macro, roc_auc, log_loss
   selection: auto # score: it alone picks the winner; robust: with the Brier score; auto: robust if metrics are learned

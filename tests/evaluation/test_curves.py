@@ -1,11 +1,11 @@
 """Every point of a curve is the score of a model fitted at exactly that point."""
 
-import naive
 import numpy as np
 import pytest
 from sklearn import metrics
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
+import naive
 from knntune.evaluation.curves import Evaluator
 from knntune.evaluation.scores import SCORINGS, score
 from knntune.evaluation.splits import make_folds

@@ -1,12 +1,12 @@
 import pickle
 from itertools import permutations, product
 
-import naive
 import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import naive
 from knntune import KNNClassifier
 from knntune.model.votes import TAPERS
 from knntune.neighbors.index import ALGORITHMS

@@ -1,12 +1,12 @@
 """One contract for every back end: the neighbours of a naive float64 search."""
 
-import naive
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+import naive
 from knntune import kneighbors
 from knntune.neighbors.index import ALGORITHMS, Index
 

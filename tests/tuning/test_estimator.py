@@ -1,4 +1,3 @@
-import naive
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +6,7 @@ from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import naive
 from knntune import TunedKNNClassifier
 
 RAW = {"scaler": ["none"], "weights": ["uniform"], "metric_learning": ["none"]}

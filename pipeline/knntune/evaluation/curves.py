@@ -139,7 +139,7 @@ class Evaluator:
         brier = kept**2 * (sum(squares) - even) - 2 * kept * (sum(shares) - even)
         scores = {"accuracy": confusion.accuracy, "brier": brier + 1 - even}
         if self._scoring == "log_loss":
-            return scores | {"log_loss": sum(log_losses) / rows}
+            return scores | {"log_loss": np.sum(log_losses, axis=0) / rows}
         if self._scoring == "roc_auc":
             return scores | {"roc_auc": roc_auc(truth, np.concatenate(probabilities))}
         return scores | {self._scoring: getattr(confusion, self._scoring)}

@@ -34,9 +34,9 @@ def score(scoring: str, truth: Codes, probabilities: Floats) -> float:
 class Confusion:
     """For each k (rows) and class (columns): its rows, the rows given to it, and those in both."""
 
-    support: Floats
-    claims: Floats
-    hits: Floats
+    support: Codes
+    claims: Codes
+    hits: Codes
 
     @classmethod
     def count(cls, truth: Codes, winners: Codes, classes: int) -> "Confusion":
@@ -84,5 +84,5 @@ def roc_auc(truth: Codes, probabilities: Floats) -> Floats:
     return np.mean(areas, axis=0)
 
 
-def _mean_ratio(parts: Floats, wholes: Floats) -> Floats:
+def _mean_ratio(parts: Codes, wholes: Codes) -> Floats:
     return (parts / np.maximum(wholes, 1)).sum(axis=1) / (wholes > 0).sum(axis=1)

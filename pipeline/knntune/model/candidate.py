@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal
 
 Scaler = Literal["standard", "minmax", "rank", "none"]
@@ -81,7 +81,7 @@ class Candidate(Geometry):
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Candidate":
-        return cls(**saved | {"p": float(saved["p"])})
+        return replace(cls(**saved), p=float(saved["p"]))
 
 
 def name_metric(metric: str | Function | Similarity) -> str:

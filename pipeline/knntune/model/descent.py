@@ -8,7 +8,7 @@ from knntune.model.nca import Batch, Points
 
 
 class Adam:
-    """Steps of about unit size. `pooling` lets a weak gradient take a short step, not a noisy one."""
+    """Steps of about unit size. With `pooling`, a weak gradient takes a short step."""
 
     def __init__(self, pooling: float = 1.0) -> None:
         self._pooling, self._steps = pooling, 0

@@ -1,8 +1,8 @@
 """Encoded rows to the points that are searched.
 
-A numeric column gives up to three features: its value, its rank, and whether it is blank. A category
-gives a row of its column's table. Each feature has a weight, and one of weight 0 is not made at all.
-A map may then bend and mix them. Each point depends on its own row alone, down to the rounding.
+A numeric column gives up to three features: its value, its rank, and whether it is blank. A
+category gives a row of its column's table. Each feature has a weight, and one of weight 0 is not
+made at all. A map may then bend and mix them. No point depends on the batch that it came in.
 """
 
 from dataclasses import dataclass, field, replace

@@ -70,7 +70,7 @@ def _descend(inputs: Points, start: Points, batches: Iterator[Batch], n_hinges: 
 
 
 def _principal_axes(points: Points, most: int) -> Points:
-    """The widest directions of centred points. Very many are first narrowed by subspace iteration."""
+    """The widest directions of centred points. Subspace iteration narrows very many first."""
     if points.shape[1] <= 4 * _MOST_DIMENSIONS:
         return np.linalg.eigh(points.T @ points).eigenvectors[:, -most:]
     basis = np.random.default_rng(0).standard_normal((points.shape[1], 2 * most), np.float32)

@@ -135,9 +135,9 @@ def _count(
     )
     for q in range(len(weights)):
         distances, rows, own = found.distances[q], found.indices[q], weights[q]
-        for c in range(len(met)):
-            sums[c] = firsts[c] = seconds[c] = tied[c] = votes[c] = 0.0
-            nearest[c] = np.inf
+        for i in range(len(met)):
+            sums[i] = firsts[i] = seconds[i] = tied[i] = votes[i] = 0.0
+            nearest[i] = np.inf
         span = distances[-1] - distances[0]
         n_met = inside = reached = 0  # Classes met; rows within the radius; and those at it too.
         n_tied = 0.0
@@ -158,11 +158,11 @@ def _count(
                 reached, n_tied = inside, 0.0
                 if radius == distances[-1]:
                     reached = len(distances)
-                    for c in range(found.ties.shape[1]):
-                        if found.ties[q, c]:
-                            n_met = _meet(np.uint32(c), radius, nearest, met, n_met)
-                            tied[c] = found.ties[q, c]
-                            n_tied += tied[c]
+                    for i in range(found.ties.shape[1]):
+                        if found.ties[q, i]:
+                            n_met = _meet(np.uint32(i), radius, nearest, met, n_met)
+                            tied[i] = found.ties[q, i]
+                            n_tied += tied[i]
                 while reached < len(distances) and distances[reached] == radius:
                     c = np.uint32(labels[rows[reached]])
                     n_met = _meet(c, radius, nearest, met, n_met)
@@ -187,7 +187,7 @@ def _count(
                     votes[met[i]] = most = 1.0
                 total = n_met
 
-            winner, squares = -1, 0.0
+            winner, squares = np.int64(-1), 0.0
             for i in range(n_met):  # In the order of their nearest rows.
                 c = met[i]
                 if votes[c] >= most * _TIED:
@@ -204,7 +204,9 @@ def _count(
 
 
 @step
-def _meet(c: int, distance: float, nearest: Floats, met: NDArray[np.uint32], n_met: int) -> int:
+def _meet(
+    c: np.uint32, distance: float, nearest: Floats, met: NDArray[np.uint32], n_met: int
+) -> int:
     if nearest[c] < np.inf:
         return n_met
     nearest[c], met[n_met] = distance, c

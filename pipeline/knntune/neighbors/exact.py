@@ -57,7 +57,7 @@ def measure(references: References, query: Floats, ids: NDArray[np.int32], s: Sc
 
 
 @inlined
-def _fetch(rows: Floats, ids: NDArray[np.int32], i: int) -> int:
+def _fetch(rows: Floats, ids: NDArray[np.int32], i: int) -> np.uint32:
     """The i-th id. Survivors are scattered in memory, so a later one is sent for now."""
     columns = rows.shape[1]
     later = ids[np.uint64(min(i + (12 if columns <= 32 else 2), len(ids) - 1))]

@@ -1,7 +1,7 @@
 """The Minkowski and cosine search: picks a way to search, and builds it when it is first needed."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,7 +57,7 @@ class Index:
             raise UserError(_NOT_FINITE.format("references"))
         self._p = 2.0 if cosine else float(p)
         references = References(rows, codes, copies, self._p, cosine)
-        self._ground = Ground(references, extent, Costs(*rows.shape, self._p), size)
+        self._ground = Ground(references, extent, Costs(len(rows), rows.shape[1], self._p), size)
         self._built: dict[str, Searcher] = {}
         self._by_tree = algorithm in ("kd_tree", "ball_tree")
         self._savings: dict[int, float] = {}  # For each k, what a tree saves on one query.
@@ -95,7 +95,7 @@ class Index:
     def _searchers(self, threads: int) -> Iterator[Searcher]:
         """The ways to try, in order. The last answers any query."""
         ground, order, balls = self._ground, self._order, self._algorithm == "ball_tree"
-        builders = {
+        builders: dict[str, Callable[[], Searcher]] = {
             "tree": lambda: Walker(
                 ground, np.arange(len(order), dtype=np.int32), self._leaf_size, balls, threads
             ),
@@ -131,7 +131,7 @@ class Index:
         job = self._job(queries, math.ceil(min(k, rows) * len(sample) / rows), 1)
         walker = Walker(ground, sample, self._leaf_size, False, 1)
         walker.answer(job)
-        # The tiles visited grow as a power of the tiles there are: 0 if few columns matter, up to 1.
+        # The tiles visited grow as a power of the tiles there are, from 0 with few columns to 1.
         growth = math.log(rows / LANES + 2) / math.log(len(sample) / LANES + 2)
         tiles = min(walker.tiles_per_query**growth + 2 * k / LANES, 1.1 * rows / LANES)
         scanning = ground.costs.scan(False)
@@ -150,7 +150,7 @@ class Index:
 
     def _points(self, rows: Floats, spare: int) -> Floats:
         points = _on_sphere(rows, spare) if self._cosine else rows
-        return read_only(np.require(points, np.float64, "CA"))
+        return read_only(np.require(points, np.float64, ["C", "A"]))
 
 
 def _on_sphere(rows: Floats, spare: int) -> Floats:

@@ -113,16 +113,16 @@ def _narrow(row: Floats, centre: Floats, scale: float, words: NDArray[np.int32])
 
 
 @step
-def _round(row: Floats, screen: Screen, factor: int, words: NDArray[np.int32]) -> int:
+def _round(row: Floats, screen: Screen, factor: int, words: NDArray[np.int32]) -> np.int64:
     """Write `factor` times the row's place on the grid, and return its own part of every key."""
     centre, scale, halves = screen.centre, screen.scale, words.view(np.int16)
-    squares = sums = 0
+    squares = sums = np.int64(0)
     for c in range(len(row)):
         value = np.int32(np.rint((row[c] - centre[c]) * scale))
         halves[c] = value * factor
         squares += value * value
         sums += value
-    return squares if screen.p == 2.0 else -sums if screen.p == 1.0 else 0
+    return squares if screen.p == 2.0 else -sums if screen.p == 1.0 else np.int64(0)
 
 
 @step

@@ -137,7 +137,7 @@ def _admit_integers(screen: Screen, start: int, stop: int, block: Block, j: int)
 
 
 @inlined
-def _limit(block: Block, j: int) -> int:
+def _limit(block: Block, j: int) -> np.int32:
     """The limit on keys that still lack the query's own part."""
     if block.limits[j] == _GIVEN_UP:
         return np.int32(-(2**31))
@@ -146,7 +146,7 @@ def _limit(block: Block, j: int) -> int:
 
 @inlined
 def _stage(
-    keys: tuple[Vec, ...], limits: tuple[int, ...], tile: int, block: Block, found: int
+    keys: tuple[Vec, ...], limits: tuple[np.int32, ...], tile: int, block: Block, found: int
 ) -> int:
     """Note a tile's keys, without a branch; the next tile overwrites them if none got through."""
     mask = 0

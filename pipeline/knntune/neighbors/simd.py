@@ -12,11 +12,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 Vec = Any  # A vector, in the annotations of kernels.
+intrinsic: Any = extending.intrinsic  # Its own types would show callers the typing context.
 _I32 = ir.IntType(32)
 
 

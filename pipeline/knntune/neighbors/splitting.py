@@ -5,6 +5,8 @@ A row travels as one int64: its value in the split's column above, its number be
 equal, so repeated values cannot slow the selection down.
 """
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -25,15 +27,15 @@ def compact_order(
     """The chosen row numbers, ordered so that each aligned run of leaves is compact."""
     items, scale = chosen.astype(np.int64), FLOAT_REACH / extent.reach
 
-    def split(start: int, whole: int, part: int) -> None:
+    def split(whole: int, part: int, start: int) -> None:
         stack, widths = np.empty(128, np.int64), np.empty(rows.shape[1])
         _split(rows, items[start : start + whole], part, scale, stack, widths)
 
     whole = leaf << max(0, (len(items) - 1) // leaf).bit_length()
     while threads > 1 and whole > max(leaf, _SMALLEST_TASK, len(items) // (4 * threads)):
-        spread(lambda at, w=whole: split(at, w, w // 2), range(0, len(items), whole), threads)
+        spread(partial(split, whole, whole // 2), range(0, len(items), whole), threads)
         whole //= 2
-    spread(lambda at: split(at, whole, leaf), range(0, len(items), whole), threads)
+    spread(partial(split, whole, leaf), range(0, len(items), whole), threads)
     return (items & _ROW).astype(np.int32)
 
 
@@ -89,7 +91,7 @@ def _widest_column(
 @step
 def _select(items: NDArray[np.int64], left: int) -> None:
     """Move the `left` smallest to the front: quickselect, with no branch on the values."""
-    start, stop, state = 0, len(items), len(items)
+    start, stop, state = np.int64(0), np.int64(len(items)), len(items)
     while start < left < stop:
         state = (state * 1103515245 + 12345) & _ROW
         size = stop - start
@@ -99,7 +101,7 @@ def _select(items: NDArray[np.int64], left: int) -> None:
         first = start + (state * stride >> 32)
         pivot, wanted = items[first], (left - start) * count // size
         if stride:
-            wanted = max(wanted, 1)
+            wanted += wanted == 0
             for i in range(count):
                 candidate, smaller = items[first + i * stride], 0
                 for j in range(count):

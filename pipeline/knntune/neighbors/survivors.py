@@ -18,14 +18,13 @@ from knntune.neighbors.simd import (
     full,
     largest,
     load,
-    pick,
     maximum,
     minimum,
+    pick,
     smallest,
     store,
     view,
 )
-
 
 # For each mask of 8 lanes, its set lanes first: the shuffle that packs them without a branch.
 _PACKINGS = np.argsort(np.arange(256)[:, None] & 1 << np.arange(8) == 0, kind="stable").astype("i4")

@@ -3,7 +3,7 @@
 Median splits put the rows in an order in which every aligned run of leaves is compact. The tree is
 then implicit: a leaf is a few tiles of the float screen, and node i of a level has nodes 16i to
 16i + 15 of the level below as children. Siblings are stored as one tile, so the screen's own kernel
-bounds all 16 at once: a box by its point nearest to the query, a ball by its centre less its radius.
+bounds all 16 at once: a box by its point nearest to the query, a ball by its centre and radius.
 """
 
 from typing import NamedTuple

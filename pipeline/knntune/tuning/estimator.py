@@ -77,7 +77,7 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
-        """A fitted estimator around a saved model. It has no study, and refits the same settings."""
+        """A fitted estimator around a saved model. It has no study; a refit keeps its settings."""
         estimator = cls(space=model.candidate.params)._adopt(model)
         estimator.n_features_in_ = len(model.schema.columns)
         estimator.feature_names_in_ = np.array([c.name for c in model.schema.columns], object)

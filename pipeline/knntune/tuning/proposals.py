@@ -9,7 +9,7 @@ from optuna.distributions import CategoricalDistribution
 from knntune.model.candidate import Candidate, Geometry
 
 # Changes to the textbook geometry, by what they tend to gain. Maps are learned for p=2.
-_OPENINGS: tuple[dict[str, Any], ...] = (
+OPENINGS: tuple[dict[str, Any], ...] = (
     {"metric_learning": "nonlinear"},
     {"metric_learning": "weights"},
     {"metric_learning": "sparse"},
@@ -28,7 +28,7 @@ class Proposer:
 
     def __init__(self, geometries: list[Geometry], study: optuna.Study) -> None:
         self._untried, self._study = list(geometries), study
-        self._openings = [replace(geometries[0], **change) for change in ({}, *_OPENINGS)]
+        self._openings = [replace(geometries[0], **change) for change in ({}, *OPENINGS)]
         self._learned_on: set[str] = set()
         self._params = {geometry: _params(geometry) for geometry in geometries}
         self.distributions: dict[str, Any] = {

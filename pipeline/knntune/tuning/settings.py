@@ -12,7 +12,7 @@ class StudySettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     # The most trials. A study stops sooner if it has tried the best point of every curve.
-    trials: int = Field(default=20, ge=1)
+    trials: int = Field(default=16, ge=1)
     # Seconds after which no new search starts. The first trials always run.
     time_limit: float | None = Field(default=None, gt=0)
     scoring: Scoring = "accuracy"
