@@ -46,7 +46,7 @@ def test_every_way_to_predict_gives_the_same_answers(study, model, rows, post, k
     assert rows.isna().any(axis=None) and set(labels) == set(PLANS)
 
     printed = knntune("predict", "model", "new.csv").out
-    table = pd.read_csv(io.StringIO(printed), float_precision="round_trip")
+    table = pd.read_csv(io.StringIO(printed))
     assert table.pop("prediction").str.removeprefix("'").tolist() == labels
     np.testing.assert_array_equal(table, probabilities)
 

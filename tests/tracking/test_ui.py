@@ -20,7 +20,7 @@ OFFLINE = ["--disable-background-networking", "--disable-component-update", "--d
 def links(shared_study):
     command = ["knntune", "ui", shared_study.run_id, "--port", "0"]
     with started(shared_study.folder, *command, stdout=subprocess.PIPE) as process:
-        printed = dict(re.findall(r"(\w+): +(http\S+)", "".join(islice(process.stdout, 4))))
+        printed = dict(re.findall(r"(\w+): +(http\S+)", "".join(islice(process.stdout, 5))))
         yield printed
         process.terminate()
         process.wait()
@@ -57,6 +57,12 @@ def test_the_second_link_overlays_the_curves(links, page, client, trials):
     logged = [client.get_metric_history(trial.info.run_id, "curve/error") for trial in trials[:10]]
     assert set(drawn) == {",".join(f"{point.value:.6f}" for point in curve) for curve in logged}
     expect(page.locator(".parcoords .dimension")).to_have_count(3)
+
+
+def test_the_third_link_shows_the_report(links, page, study):
+    page.goto(links["Report"])
+    report = page.frame_locator("iframe").locator("body")
+    expect(report).to_contain_text(f"{study.test_error:.2%}")
 
 
 def test_a_study_on_a_server_has_clean_json_and_labels_stay_text(links, page, study, knntune):

@@ -112,12 +112,9 @@ def ui(
 
     def show_links(address: str) -> None:
         pages = links(study, address)
-        print_lines(
-            console,
-            [f"Trials: {pages.trials}", f"Curves: {pages.curves}", f"Study:  {pages.study}"],
-        )
+        print_lines(console, [f"{name + ':':<8}{link}" for name, link in pages.items()])
         if browser and console.is_terminal:
-            launch(pages.trials)
+            launch(pages["Trials"])
 
     if address := remote_server():
         show_links(address)

@@ -2,20 +2,18 @@
 
 import re
 
-from knntune.tracking.views import Links
 from knntune.tuning.assessment import Assessment
 
 
-def describe(assessment: Assessment, links: Links) -> str:
+def describe(assessment: Assessment, links: dict[str, str]) -> str:
     study, (low, high) = assessment.study, assessment.interval
     rivals = ", ".join(f"{name} {error:.1%}" for name, error in assessment.baselines.items())
     paragraphs = [
         f"**Winner** of {len(study.trials)} trials: {_text(study.best.candidate.describe())}",
         f"**Test error {assessment.test_error:.1%}** (95% interval {low:.1%} to {high:.1%}). "
         f"On the same rows: {rivals}.",
+        " · ".join(f"[{page}]({links[page]})" for page in ("Trials", "Curves", "Report")),
         *(_text(sentence) for sentence in (*assessment.verdicts, *assessment.notes)),
-        f"[Trials, best first]({links.trials}) · [Their curves]({links.curves}) · "
-        "The full report is `report.html`, under Artifacts.",
     ]
     return "\n\n".join(paragraphs)
 

@@ -116,9 +116,12 @@ def _log_trial(study: Run, trial: Trial, ended: int) -> str:
             Metric(f"curve/{name}", float(value), ended, int(k))
             for k, value in zip(trial.ks, curve, strict=True)
         ]
+    note = f"For this trial's model, run `knntune export {run.info.run_id} --out model`"
     status = "FAILED"
     try:
-        client.log_batch(run.info.run_id, metrics, _params(trial.params))
+        client.log_batch(
+            run.info.run_id, metrics, _params(trial.params), [RunTag(MLFLOW_RUN_NOTE, note)]
+        )
         status = "FINISHED"
     finally:
         client.set_terminated(run.info.run_id, status, ended)

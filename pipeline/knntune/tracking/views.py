@@ -6,7 +6,6 @@ test in a real browser holds us to it.
 """
 
 import json
-from dataclasses import dataclass
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
@@ -17,18 +16,16 @@ from knntune.tracking.store import SELECTION_SCORE, TRIAL, WINNER, trials_filter
 _MODE = "workflowType=machine_learning"
 
 
-@dataclass(frozen=True)
-class Links:
-    trials: str
-    curves: str
-    study: str
-
-
-def links(study: Run, server: str = "") -> Links:
-    """Addresses on `server`; with none, they are relative to the UI's own page."""
-    runs = f"{server}#/experiments/{study.info.experiment_id}/runs"
-    trials = f"{runs}?{_MODE}&viewStateShareKey={study.info.run_id}"
-    return Links(trials, f"{trials}&compareRunsMode=CHART", f"{runs}/{study.info.run_id}?{_MODE}")
+def links(study: Run, server: str = "") -> dict[str, str]:
+    """Each page's address on `server`; with none, they are relative to the UI's own page."""
+    runs, run_id = f"{server}#/experiments/{study.info.experiment_id}/runs", study.info.run_id
+    trials = f"{runs}?{_MODE}&viewStateShareKey={run_id}"
+    return {
+        "Trials": trials,
+        "Curves": f"{trials}&compareRunsMode=CHART",
+        "Report": f"{runs}/{run_id}/artifacts/report.html?{_MODE}",
+        "Study": f"{runs}/{run_id}?{_MODE}",
+    }
 
 
 def save_view(study: Run, scoring: str) -> None:
