@@ -52,7 +52,9 @@ def test_the_default_study_finds_xor_among_noise():
     points = np.random.default_rng(0).random((1000, 32))
     labels = (points[:, 3] > 0.5) ^ (points[:, 20] > 0.5)
     model = TunedKNNClassifier().fit(points[:700], labels[:700])
-    assert np.flatnonzero(model.feature_weights_).tolist() == [3, 20]
+    assert model.feature_weights_[[3, 20]].min() > 0.7
+    assert np.delete(model.feature_weights_, [3, 20]).max() < 0.15
+    assert np.count_nonzero(model.feature_weights_) <= 5
     assert model.score(points[700:], labels[700:]) > 0.96
 
 

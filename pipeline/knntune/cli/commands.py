@@ -27,6 +27,7 @@ Group = Annotated[
 Time = Annotated[
     str | None, Option(metavar="COL", help="Always score on rows later than the training rows.")
 ]
+Seed = Annotated[int | None, Option(metavar="N", help="Same seed, same study.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
 
 
@@ -48,7 +49,7 @@ def tune(
     ] = None,
     group: Group = None,
     time: Time = None,
-    seed: Annotated[int | None, Option(metavar="N", help="Same seed, same study.")] = None,
+    seed: Seed = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Also write the model here.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -174,3 +175,31 @@ def predict(
     # A live bar would draw over rows that go to the same terminal.
     with progress_bar("Predicting", live=out is not None or not sys.stdout.isatty()) as bar:
         predict(model, data, out, settings, explain, bar.on_rows)
+
+
+@app.command()
+def irrelevant(
+    data: Annotated[
+        Path | None, Argument(help=f"{TABLE_HELP} Default: the paper's two data sets.")
+    ] = None,
+    target: Target = None,
+    config: Config = None,
+    pass_mark: Annotated[
+        float, Option(metavar="MEAN", help="What passes, in the paper's test scores.")
+    ] = 18,
+    seed: Seed = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add random columns to a table, and see what they cost plain k-NN and knntune."""
+    from knntune.cli.progress import progress_bar
+    from knntune.workflow.settings import load_settings
+
+    settings = load_settings(config, table={"target": target}, study={"seed": seed})
+    with progress_bar("Starting") as bar:
+        from knntune.cli import noise
+        from knntune.workflow.irrelevant import irrelevant
+
+        run_id, declines = irrelevant(data, pass_mark, settings, bar.on_stage)
+    noise.show_declines(make_console(stderr=as_json), run_id, declines)
+    if as_json:
+        print(json.dumps(noise.as_json(run_id, declines)))

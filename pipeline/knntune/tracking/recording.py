@@ -1,55 +1,36 @@
 """Write a study to MLflow: one parent run, and one child run for each trial.
 
-Runs are started and ended on a thread of their own. The study goes on while a trial is stored and,
-as signals reach only the main thread, Ctrl-C can cut short neither a trial's record nor the set-up
-of a new store.
+Trials are stored by the run's writing thread, so the study goes on meanwhile.
 """
 
 import json
 import math
-import time
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import mlflow
-import yaml
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run, RunTag
-from mlflow.environment_variables import MLFLOW_RUN_ID
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 
 from knntune.tracking import store
 from knntune.tracking.description import describe
+from knntune.tracking.runs import Sections, curve, now, open_run
 from knntune.tracking.views import links, save_view
 from knntune.tuning.assessment import Assessment
 from knntune.tuning.study import Trial
 
 
 @contextmanager
-def record_study(
-    data: Path | None, digest: str, settings: Mapping[str, Mapping[str, Any]]
-) -> Iterator["Recorder"]:
-    """Open the study's run, or take over the one of `mlflow run`, and end it whatever happens."""
-    status = "FAILED"
-    with ThreadPoolExecutor(1, "mlflow") as writer:
-        try:
-            with store.explained("start a run in MLflow"):
-                run = writer.submit(_start, data, digest, settings).result()
-            yield Recorder(run, writer)
-            status = "FINISHED"
-        except KeyboardInterrupt:
-            status = "KILLED"
-            raise
-        finally:
-            ended = writer.submit(mlflow.end_run, status)
-            while not ended.done():
-                with suppress(KeyboardInterrupt):  # a second Ctrl-C must not leave it RUNNING
-                    wait([ended])
-    with store.explained("end the run in MLflow"):
-        ended.result()
+def record_study(data: Path | None, digest: str, settings: Sections) -> Iterator["Recorder"]:
+    tags = {store.DIGEST: digest} | ({store.DATA: str(data.resolve())} if data else {})
+    name = f"study of {data.name if data else 'the sample'}"
+    with open_run(name, tags, settings) as (run, writer):
+        with store.explained("start a run in MLflow"):
+            writer.submit(save_view, run, settings["study"]["scoring"]).result()
+        yield Recorder(run, writer)
 
 
 class Recorder:
@@ -59,7 +40,7 @@ class Recorder:
         self._trial_ids: list[Future[str]] = []
 
     def log_trial(self, trial: Trial) -> None:
-        ended = _now()
+        ended = now()
 
         def log() -> str:
             if trial.number:  # once the store has failed, do not wait for it again on every trial
@@ -80,26 +61,6 @@ class Recorder:
             MlflowClient().log_artifacts(self.run.info.run_id, str(folder))
 
 
-def _start(data: Path | None, digest: str, settings: Mapping[str, Mapping[str, Any]]) -> Run:
-    tags = {store.DIGEST: digest} | ({store.DATA: str(data.resolve())} if data else {})
-    # The run of `mlflow run` keeps its name, which may be the user's.
-    name = None if MLFLOW_RUN_ID.get() else f"study of {data.name if data else 'the sample'}"
-    run = mlflow.start_run(run_name=name, tags=tags)
-    save_view(run, settings["study"]["scoring"])
-    # The dots keep these apart from the parameters that `mlflow run` has logged already.
-    mlflow.log_params(
-        {
-            f"{section}.{key}": value
-            for section, values in settings.items()
-            for key, value in values.items()
-            if value not in (None, [], {})
-        }
-    )
-    text = yaml.safe_dump(dict(settings), sort_keys=False, allow_unicode=True)
-    mlflow.log_text(text, store.SETTINGS_FILE)
-    return run
-
-
 def _log_trial(study: Run, trial: Trial, ended: int) -> str:
     client, candidate = MlflowClient(), trial.candidate
     tags = {
@@ -111,11 +72,8 @@ def _log_trial(study: Run, trial: Trial, ended: int) -> str:
     run = client.create_run(study.info.experiment_id, started, tags, candidate.describe())
     # The UI sorts and plots parameters as text; as metrics, k and 1/p are finite numbers.
     metrics = _metrics(trial.metrics | {"k": candidate.k, "inverse_p": 1 / candidate.p})
-    for name, curve in trial.curves.items():
-        metrics += [
-            Metric(f"curve/{name}", float(value), ended, int(k))
-            for k, value in zip(trial.ks, curve, strict=True)
-        ]
+    for name, values in trial.curves.items():
+        metrics += curve(f"curve/{name}", trial.ks, values)
     note = f"For this trial's model, run `knntune export {run.info.run_id} --out model`"
     status = "FAILED"
     try:
@@ -155,12 +113,8 @@ def _log_assessment(study: Run, assessment: Assessment) -> None:
 
 
 def _metrics(values: Mapping[str, float]) -> list[Metric]:
-    return [Metric(name, float(value), _now(), 0) for name, value in values.items()]
+    return [Metric(name, float(value), now(), 0) for name, value in values.items()]
 
 
 def _params(values: Mapping[str, Any]) -> list[Param]:
     return [Param(name, str(value)) for name, value in values.items()]
-
-
-def _now() -> int:
-    return round(1000 * time.time())

@@ -1,0 +1,31 @@
+"""The splits on which accuracy is measured."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import train_test_split
+
+from timing import read_table
+
+MOST_ROWS, SMALL_ROWS = 6000, 2000
+SOFTENER = 0.002  # Added to errors before they are divided, or solved tables would decide a mean.
+
+
+def table_names(folder: Path) -> list[str]:
+    return sorted(path.name.removesuffix(".csv.gz") for path in folder.glob("*.csv.gz"))
+
+
+def split_table(folder: Path, name: str) -> Iterator[list]:
+    """Stratified 70/30 splits of up to 6,000 rows: six of a small table, and two of a large one."""
+    frame, labels = read_table(folder, name)
+    labels = labels.sample(min(len(labels), MOST_ROWS), random_state=0)
+    labels = labels[labels.duplicated(keep=False)]
+    frame, labels = frame.loc[labels.index].reset_index(drop=True), labels.reset_index(drop=True)
+    for seed in range(6 if len(labels) < SMALL_ROWS else 2):
+        yield train_test_split(frame, labels, test_size=0.3, stratify=labels, random_state=seed)
+
+
+def error_ratio(errors: pd.Series, others: pd.Series) -> float:
+    return float(np.exp(np.log((errors + SOFTENER) / (others + SOFTENER)).mean()))
