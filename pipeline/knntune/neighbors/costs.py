@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from knntune.neighbors.records import LANES
 
-INTEGER_POWERS = (1.0, 2.0, math.inf)
+# For each p that has an integer screen: the cycles for a tile, and for each of its columns.
+INTEGER_POWERS = {1.0: (12, 0.82), 2.0: (4.5, 0.62), math.inf: (5.5, 0.75)}
 
 
 @dataclass(frozen=True)
@@ -19,19 +20,20 @@ class Costs:
     p: float
 
     def scan(self, integer: bool) -> float:
-        return self.rows / LANES * self._tile(integer)
+        """Beside the tiles, a scan thins its survivors more often than a walk does."""
+        fixed, each = INTEGER_POWERS[self.p] if integer else (10, self._float_column)
+        return 2500 + self.rows / LANES * (fixed + each * self.columns)
 
     def walk(self, tiles: float) -> float:
-        return tiles * (self._tile(False) + 35)
+        return tiles * (65 + self.columns * (self._float_column + 0.6))
 
     def settle(self, k: int) -> float:
         return 1500 + k * (70 + self.columns * (1 if self.p in INTEGER_POWERS else 7))
 
     def build_tree(self) -> float:
         """For the whole tree, over and above the screen that a scan would need."""
-        return self.rows * math.log2(self.rows / LANES + 2) * (8 + self.columns / 8)
+        return self.rows * math.log2(self.rows / LANES + 2) * (10 + self.columns / 8)
 
-    def _tile(self, integer: bool) -> float:
-        if integer:
-            return 5 + self.columns * 0.8
-        return 10 + self.columns * (3 if self.p in INTEGER_POWERS else 20)
+    @property
+    def _float_column(self) -> float:
+        return 3 if self.p in INTEGER_POWERS else 26

@@ -26,7 +26,6 @@ from knntune.neighbors.simd import (
 )
 
 Floats = NDArray[np.float64]
-_PREFETCHED = 64  # Columns. The processor follows a longer row by itself.
 FARTHEST = float(np.finfo(np.float64).max)  # Stands for a distance that overflowed.
 
 
@@ -36,10 +35,10 @@ def measure(references: References, query: Floats, ids: NDArray[np.int32], s: Sc
     rows, p, out = references.rows, references.p, s.distances
     if p == 1.0:
         for i in range(len(ids)):
-            out[i] = _manhattan(rows[_fetch(rows, ids, i)], query)
+            out[i] = _manhattan(rows[np.uint32(ids[i])], query, _ahead(ids, i, len(query)))
     elif p == 2.0:
         for i in range(len(ids)):
-            squares = _squares(rows[_fetch(rows, ids, i)], query)
+            squares = _squares(rows[np.uint32(ids[i])], query, _ahead(ids, i, len(query)))
             if references.cosine:
                 # Each form is exact at its own end: 0 for parallel rows, 1 for orthogonal ones.
                 out[i] = squares / 2 if squares < 1 else 1 - _dot(rows[ids[i]], query)
@@ -49,7 +48,7 @@ def measure(references: References, query: Floats, ids: NDArray[np.int32], s: Sc
                 out[i] = _rescaled_euclidean(rows[ids[i]], query)
     else:
         for i in range(len(ids)):
-            out[i] = _chebyshev(rows[_fetch(rows, ids, i)], query)
+            out[i] = _chebyshev(rows[np.uint32(ids[i])], query, _ahead(ids, i, len(query)))
         if p < np.inf:
             _stretch_to_p(rows, query, ids, p, out, s.terms)
     for i in range(len(ids)):
@@ -57,19 +56,18 @@ def measure(references: References, query: Floats, ids: NDArray[np.int32], s: Sc
 
 
 @inlined
-def _fetch(rows: Floats, ids: NDArray[np.int32], i: int) -> np.uint32:
-    """The i-th id. Survivors are scattered in memory, so a later one is sent for now."""
-    columns = rows.shape[1]
-    later = ids[np.uint64(min(i + (12 if columns <= 32 else 2), len(ids) - 1))]
-    for c in range(0, min(columns, _PREFETCHED), 8):
-        prefetch(rows, later * columns + c)
-    return np.uint32(ids[i])
+def _ahead(ids: NDArray[np.int32], i: int, columns: int) -> int:
+    """How far on in memory a later survivor lies. It is prefetched while the i-th is measured."""
+    later = ids[np.uint64(min(i + (12 if columns <= 32 else 1), len(ids) - 1))]
+    return (later - ids[i]) * columns
 
 
 @inlined
-def _manhattan(row: Floats, query: Floats) -> float:
+def _manhattan(row: Floats, query: Floats, ahead: int) -> float:
     whole, sums = len(row) & -8, full(0.0, 8)
+    prefetch(row, ahead + len(row) - 1)
     for c in range(0, whole, 8):
+        prefetch(row, ahead + c)
         sums += magnitude(load(row, c, 8) - load(query, c, 8))
     result = total(sums)
     for c in range(len(row) & 7):
@@ -78,9 +76,11 @@ def _manhattan(row: Floats, query: Floats) -> float:
 
 
 @inlined
-def _squares(row: Floats, query: Floats) -> float:
+def _squares(row: Floats, query: Floats, ahead: int) -> float:
     whole, sums = len(row) & -8, full(0.0, 8)
+    prefetch(row, ahead + len(row) - 1)
     for c in range(0, whole, 8):
+        prefetch(row, ahead + c)
         gaps = load(row, c, 8) - load(query, c, 8)
         sums += gaps * gaps
     result = total(sums)
@@ -91,9 +91,11 @@ def _squares(row: Floats, query: Floats) -> float:
 
 
 @inlined
-def _chebyshev(row: Floats, query: Floats) -> float:
+def _chebyshev(row: Floats, query: Floats, ahead: int) -> float:
     whole, most = len(row) & -8, full(0.0, 8)
+    prefetch(row, ahead + len(row) - 1)
     for c in range(0, whole, 8):
+        prefetch(row, ahead + c)
         most = maximum(most, magnitude(load(row, c, 8) - load(query, c, 8)))
     result = largest(most)
     for c in range(len(row) & 7):
@@ -116,7 +118,7 @@ def _dot(row: Floats, query: Floats) -> float:
 @step
 def _rescaled_euclidean(row: Floats, query: Floats) -> float:
     """For gaps whose squares leave float64. A power of two changes no rounding."""
-    scale = 2.0**-600 if _chebyshev(row, query) > 1 else 2.0**600
+    scale = 2.0**-600 if _chebyshev(row, query, 0) > 1 else 2.0**600
     squares = 0.0
     for c in range(len(row)):
         gap = (row[c] - query[c]) * scale
