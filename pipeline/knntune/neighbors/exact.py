@@ -6,6 +6,8 @@ NumPy search. Other p divide by the largest gap first, so that nothing overflows
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +16,7 @@ from knntune.neighbors.compiling import inlined, step
 from knntune.neighbors.powers import precise_exp2, precise_log2
 from knntune.neighbors.records import References, Scratch
 from knntune.neighbors.simd import (
+    Vec,
     full,
     largest,
     load,
@@ -41,7 +44,7 @@ def measure(references: References, query: Floats, ids: NDArray[np.int32], s: Sc
             squares = _squares(rows[np.uint32(ids[i])], query, _ahead(ids, i, len(query)))
             if references.cosine:
                 # Each form is exact at its own end: 0 for parallel rows, 1 for orthogonal ones.
-                out[i] = squares / 2 if squares < 1 else 1 - _dot(rows[ids[i]], query)
+                out[i] = squares / 2 if squares < 1 else 1 - _dot(rows[ids[i]], query, 0)
             elif 1e-280 < squares < np.inf:
                 out[i] = math.sqrt(squares)
             else:
@@ -62,57 +65,29 @@ def _ahead(ids: NDArray[np.int32], i: int, columns: int) -> int:
     return (later - ids[i]) * columns
 
 
-@inlined
-def _manhattan(row: Floats, query: Floats, ahead: int) -> float:
-    whole, sums = len(row) & -8, full(0.0, 8)
-    prefetch(row, ahead + len(row) - 1)
-    for c in range(0, whole, 8):
-        prefetch(row, ahead + c)
-        sums += magnitude(load(row, c, 8) - load(query, c, 8))
-    result = total(sums)
-    for c in range(len(row) & 7):
-        result += abs(row[whole + c] - query[whole + c])
-    return result
+def _over_columns(add: Callable[[Vec, Vec, Vec], Vec], gather: Any) -> Any:
+    """A step that folds two rows into a number: eight columns at a time, then the rest singly."""
+    add = inlined(add)
+
+    @inlined
+    def fold(row: Floats, query: Floats, ahead: int) -> float:
+        whole, parts = len(row) & -8, full(0.0, 8)
+        prefetch(row, ahead + len(row) - 1)
+        for c in range(0, whole, 8):
+            prefetch(row, ahead + c)
+            parts = add(parts, load(row, c, 8), load(query, c, 8))
+        result = full(gather(parts), 1)
+        for c in range(len(row) & 7):
+            result = add(result, load(row, whole + c, 1), load(query, whole + c, 1))
+        return gather(result)
+
+    return fold
 
 
-@inlined
-def _squares(row: Floats, query: Floats, ahead: int) -> float:
-    whole, sums = len(row) & -8, full(0.0, 8)
-    prefetch(row, ahead + len(row) - 1)
-    for c in range(0, whole, 8):
-        prefetch(row, ahead + c)
-        gaps = load(row, c, 8) - load(query, c, 8)
-        sums += gaps * gaps
-    result = total(sums)
-    for c in range(len(row) & 7):
-        gap = row[whole + c] - query[whole + c]
-        result += gap * gap
-    return result
-
-
-@inlined
-def _chebyshev(row: Floats, query: Floats, ahead: int) -> float:
-    whole, most = len(row) & -8, full(0.0, 8)
-    prefetch(row, ahead + len(row) - 1)
-    for c in range(0, whole, 8):
-        prefetch(row, ahead + c)
-        most = maximum(most, magnitude(load(row, c, 8) - load(query, c, 8)))
-    result = largest(most)
-    for c in range(len(row) & 7):
-        gap = abs(row[whole + c] - query[whole + c])
-        result = gap if gap > result else result
-    return result
-
-
-@inlined
-def _dot(row: Floats, query: Floats) -> float:
-    whole, sums = len(row) & -8, full(0.0, 8)
-    for c in range(0, whole, 8):
-        sums += load(row, c, 8) * load(query, c, 8)
-    result = total(sums)
-    for c in range(len(row) & 7):
-        result += row[whole + c] * query[whole + c]
-    return result
+_manhattan = _over_columns(lambda sums, x, q: sums + magnitude(x - q), total)
+_squares = _over_columns(lambda sums, x, q: sums + (x - q) * (x - q), total)
+_chebyshev = _over_columns(lambda most, x, q: maximum(most, magnitude(x - q)), largest)
+_dot = _over_columns(lambda sums, x, q: sums + x * q, total)
 
 
 @step
