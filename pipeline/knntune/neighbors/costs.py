@@ -25,7 +25,7 @@ class Costs:
         return 2500 + self.rows / LANES * (fixed + each * self.columns)
 
     def walk(self, tiles: float) -> float:
-        return tiles * (65 + self.columns * (self._float_column + 0.6))
+        return tiles * (85 + self.columns * (self._float_column + 1.6))
 
     def settle(self, k: int) -> float:
         return 1500 + k * (70 + self.columns * (1 if self.p in INTEGER_POWERS else 7))

@@ -137,7 +137,8 @@ class Index:
         scanning = ground.costs.scan(False)
         if self._p in INTEGER_POWERS:
             scale, error = fit_grid(ground.extent, self._p)
-            too_coarse = np.mean(job.out.distances[:, -1] < 4 * error / scale)
+            radii = job.out.distances[:, -1]
+            too_coarse = np.mean((radii > 0) & (radii < 4 * error / scale))
             scanning = ground.costs.scan(True) + scanning * too_coarse
         return scanning - ground.costs.walk(tiles)
 

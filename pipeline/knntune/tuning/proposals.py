@@ -7,6 +7,7 @@ import optuna
 from optuna.distributions import CategoricalDistribution
 
 from knntune.model.candidate import Candidate, Geometry
+from knntune.neighbors.costs import INTEGER_POWERS
 
 # Changes to the textbook geometry, by what they tend to gain. Maps are learned for p=2.
 OPENINGS: tuple[dict[str, Any], ...] = (
@@ -21,13 +22,17 @@ OPENINGS: tuple[dict[str, Any], ...] = (
     {"scaler": "rank"},
     {"metric": "cosine"},
 )
+_LARGE_SEARCH = 3e10  # Rows x rows x columns: a search at a fractional p then takes seconds.
 
 
 class Proposer:
     """Proposes each geometry at most once. The first is the textbook's."""
 
-    def __init__(self, geometries: list[Geometry], study: optuna.Study) -> None:
+    def __init__(
+        self, geometries: list[Geometry], study: optuna.Study, shape: tuple[int, ...]
+    ) -> None:
         self._untried, self._study = list(geometries), study
+        self._large = shape[0] ** 2 * shape[1] > _LARGE_SEARCH
         self._openings = [replace(geometries[0], **change) for change in ({}, *OPENINGS)]
         self._learned_on: set[str] = set()
         self._params = {geometry: _params(geometry) for geometry in geometries}
@@ -54,11 +59,12 @@ class Proposer:
         drawn = self._study.sampler.sample_relative(self._study, last, free)
 
         def gap(geometry: Geometry) -> tuple[bool, float]:
-            # Learning anew on another scaler costs many searches and gains little, so it waits.
+            # These two cost as much as a dozen searches and gain little, so they wait.
             anew = geometry.metric_learning != "none" and geometry.scaler not in self._learned_on
+            slow = self._large and geometry.p not in INTEGER_POWERS
             params = self._params[geometry]
             others = sum(params[name] != value for name, value in drawn.items() if name != "p")
-            return anew, 2 * others + abs(1 / geometry.p - 1 / drawn.get("p", geometry.p))
+            return anew or slow, 2 * others + abs(1 / geometry.p - 1 / drawn.get("p", geometry.p))
 
         return min(self._untried, key=gap)
 

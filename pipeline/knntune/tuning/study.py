@@ -97,7 +97,7 @@ class _Search:
         votes, threads = list(product(*self._votes.values())), count_threads(settings.n_jobs)
         self.evaluator = Evaluator(dataset, folds, votes, settings.scoring, threads)
         self.study = _create_study(settings.seed)
-        self._proposer = Proposer(geometries, self.study)
+        self._proposer = Proposer(geometries, self.study, dataset.values.shape)
         self._selector = Selector(settings, any(g.metric_learning != "none" for g in geometries))
         self._tried: list[Point] = []
         self._top_scoring: list[Point] = []
