@@ -115,6 +115,7 @@ def canberra(a, b):
 
 METRICS = {
     "manhattan": ({"metric": "manhattan"}, lambda x, q: naive.minkowski(x, q, 1)),
+    "l1": ({"metric": "l1"}, lambda x, q: naive.minkowski(x, q, 1)),
     "euclidean": ({"metric": "euclidean", "p": 1}, lambda x, q: naive.minkowski(x, q, 2)),
     "chebyshev": ({"metric": "chebyshev"}, lambda x, q: naive.minkowski(x, q, np.inf)),
     "function": ({"metric": canberra}, lambda x, q: naive.pairwise(canberra, x, q)),
@@ -184,6 +185,7 @@ def test_later_changes_to_the_training_array_do_not_reach_the_model():
     ("settings", "message"),
     [
         ({"metric": "cosin"}, "Did you mean 'cosine'"),
+        ({"metric": "dice"}, "Choose from"),
         ({"weights": "distanse"}, "Did you mean 'distance'"),
         ({"feature_weights": [1, 2]}, "1 finite weights"),
         ({"class_weight": {"a": -1}}, "none below 0"),

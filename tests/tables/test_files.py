@@ -131,6 +131,7 @@ FORMS = {
     "dates with a clock": saved(date_format="%m/%d/%Y 12:00 AM"),
     "dates with a zone": saved(date_format="%Y-%m-%dT01:00:00+01:00"),
     "yes and no": CLEAN.replace("True", "Y", 3).replace("True", "yes").replace("False", "NO"),
+    "a word for nothing in lower case": CLEAN.replace("None", "none", 2),
     "a label in capitals": CLEAN.replace("tea", "TEA", 2),
 }
 
@@ -382,3 +383,30 @@ def test_one_column_to_predict_from_may_hold_blanks_and_separators(tmp_path):
     for text, values in (('age\n25,5\n""\n1,5\n', [25.5, np.nan, 1.5]), ("age\n", [])):
         (tmp_path / "new.csv").write_text(text)
         np.testing.assert_array_equal(predicted(tmp_path / "new.csv", schema)[:, 0], values)
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new", "decimal"),
+    [
+        ("x;z;y\n0,5;1;a\n2,5;2;b\n", "x,z\n1.234,1\n", "."),
+        ("x,z,y\n0.5,1,a\n2.5,2,b\n", "x;z\n1,234;1\n", ","),
+    ],
+)
+def test_prediction_refuses_a_number_that_the_separator_puts_in_doubt(
+    tmp_path, fitted, new, decimal
+):
+    schema = load(tmp_path, fitted).schema
+    (path := tmp_path / "new.csv").write_text(new)
+    with pytest.raises(UserError, match=r"line 2: Column 'x' .*table\.decimal"):
+        predicted(path, schema)
+    assert predicted(path, schema, decimal=decimal).tolist() == [[1.234, 1]]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [(TABLE.assign(plan=1), "None of its labels"), (TABLE.drop(columns="plan"), "label's column")],
+)
+def test_a_test_file_needs_the_tables_labels(tmp_path, clean, rows, message):
+    (path := tmp_path / "test.csv").write_text(saved(rows), "utf-8")
+    with pytest.raises(UserError, match=message):
+        load_like(path, clean, TableSettings())

@@ -153,3 +153,8 @@ def test_the_studies_share_one_time_limit(monkeypatch):
 def test_two_groups_are_too_few_to_train_tune_and_test():
     with pytest.raises(UserError, match="too few groups"):
         run(blobs(40, groups=np.arange(40) // 20))
+
+
+def test_the_majority_class_ranks_no_row_above_another():
+    result = run(blobs(101), baselines=True, scoring="roc_auc")
+    assert result.baseline_scores[MAJORITY] == 0.5

@@ -52,6 +52,14 @@ def test_a_file_with_no_rows_gives_a_header(study, knntune, tmp_path):
     assert table_of(knntune("predict", "model", data)).shape == (0, 4)
 
 
+def test_a_skipped_row_is_named(study, knntune, tmp_path):
+    header, first, second, *_ = (study.folder / "new.csv").read_text().splitlines()
+    (data := tmp_path / "rows.csv").write_text("\n".join([header, first, ",,,,,", second]))
+    done = knntune("predict", "model", data)
+    assert len(table_of(done)) == 2
+    assert "1 row(s) of empty cells were skipped, from line 3" in done.err
+
+
 def test_a_missing_column_is_named_and_the_old_output_stays(study, knntune, tmp_path):
     pd.read_csv("new.csv").drop(columns="age").to_csv(data := tmp_path / "rows.csv", index=False)
     (out := tmp_path / "out.csv").write_text("yesterday's")
@@ -67,6 +75,7 @@ def test_a_missing_column_is_named_and_the_old_output_stays(study, knntune, tmp_
         (["models:/absent@champion", "new.csv"], "absent"),
         (["model", "absent.csv"], "absent.csv"),
         (["model", "new.csv", "--out", "new.csv"], "is the input"),
+        (["model", "new.csv", "--out", "answers.xlsx"], "in that format"),
         (["model", "new.csv", "--out", "mlruns"], "no ordinary file"),
     ],
 )

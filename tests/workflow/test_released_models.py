@@ -31,7 +31,7 @@ def test_a_released_model_gives_its_old_answers(knntune, version):
 def keep_a_model(folder, scratch):
     """Only the model's data is kept: its code is this package, and the rest is MLflow's."""
     customers(90).to_csv(scratch / "table.csv", index=False)
-    (scratch / "quick.yaml").write_text(QUICK + "space: {scaler: rank, metric_learning: linear}")
+    (scratch / "quick.yaml").write_text(QUICK + "space: {metric_learning: nonlinear}")
     run(scratch, "knntune", "tune", "table.csv", "--config=quick.yaml", "--trials=3", "--out=model")
     shutil.copytree(scratch / "model" / "data", folder / "data")
     customers(20, seed=1).to_csv(folder / "rows.csv", index=False)

@@ -27,6 +27,7 @@ Group = Annotated[
 Time = Annotated[
     str | None, Option(metavar="COL", help="Always score on rows later than the training rows.")
 ]
+Trials = Annotated[int | None, Option(metavar="N", help="The most trials to run.")]
 Seed = Annotated[int | None, Option(metavar="N", help="Same seed, same study.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
 
@@ -39,7 +40,7 @@ def tune(
     config: Config = None,
     test: Annotated[Path | None, Option(metavar="FILE", help="Your own test rows.")] = None,
     drop: Drop = None,
-    trials: Annotated[int | None, Option(metavar="N", help="The most trials to run.")] = None,
+    trials: Trials = None,
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Start no trial after this long.")
     ] = None,
@@ -142,8 +143,7 @@ def export(
 
     with progress_bar("Exporting"):
         done = export(run_id, out, data, register, alias)
-    if done.warning:
-        print_sentences(make_console(stderr=True), [f"Warning: {done.warning}"])
+    print_sentences(make_console(stderr=True), (f"Warning: {text}" for text in done.warnings))
     print_lines(
         make_console(),
         [
@@ -174,7 +174,8 @@ def predict(
     settings = load_settings(config).table
     # A live bar would draw over rows that go to the same terminal.
     with progress_bar("Predicting", live=out is not None or not sys.stdout.isatty()) as bar:
-        predict(model, data, out, settings, explain, bar.on_rows)
+        notes = predict(model, data, out, settings, explain, bar.on_rows)
+    print_sentences(make_console(stderr=True), notes)
 
 
 @app.command()
@@ -184,6 +185,8 @@ def irrelevant(
     ] = None,
     target: Target = None,
     config: Config = None,
+    drop: Drop = None,
+    trials: Trials = None,
     pass_mark: Annotated[
         float, Option(metavar="MEAN", help="What passes, in the paper's test scores.")
     ] = 18,
@@ -194,12 +197,14 @@ def irrelevant(
     from knntune.cli.progress import progress_bar
     from knntune.workflow.settings import load_settings
 
-    settings = load_settings(config, table={"target": target}, study={"seed": seed})
+    settings = load_settings(
+        config, table={"target": target, "drop": drop}, study={"trials": trials, "seed": seed}
+    )
     with progress_bar("Starting") as bar:
         from knntune.cli import noise
         from knntune.workflow.irrelevant import irrelevant
 
-        run_id, declines = irrelevant(data, pass_mark, settings, bar.on_stage)
+        run_id, declines = irrelevant(data, pass_mark, settings, bar)
     noise.show_declines(make_console(stderr=as_json), run_id, declines)
     if as_json:
         print(json.dumps(noise.as_json(run_id, declines)))

@@ -30,6 +30,9 @@ def show_declines(console: Console, run_id: str, declines: list[Decline]) -> Non
             "knntune": decline.tuned.values(),
             "majority class": [decline.majority] * len(TUNED_AT),
         }
-        headers = [f"Error on {decline.name}, with noise columns:", *map(str, TUNED_AT)]
+        headers = [
+            f"{decline.name}: error on {decline.tested:,} rows, with noise columns",
+            *map(str, TUNED_AT),
+        ]
         print_table(console, headers, ([name, *map("{:.1%}".format, rows[name])] for name in rows))
     console.print(f"\nRun:  {run_id}\nPlot: irrelevant.png, among that run's artifacts in MLflow")

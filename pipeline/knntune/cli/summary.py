@@ -78,7 +78,8 @@ def _show_weights(console: Console, outcome: Outcome) -> None:
     if lighter := kept[LISTED_COLUMNS:]:
         console.print(f"{len(lighter):,} more weigh {weights[lighter[0]]:.2f} or less.")
     if dropped := [name for name, weight in zip(names, weights, strict=True) if weight == 0]:
-        console.print(plain(f"Dropped as useless: {some_of(dropped, LISTED_COLUMNS)}."))
+        listed = some_of(dropped, LISTED_COLUMNS)
+        console.print(plain(f"Dropped as useless: {listed}. New rows may leave them blank."))
 
 
 def _show_classes(console: Console, test: Predictions) -> None:

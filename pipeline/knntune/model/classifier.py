@@ -20,6 +20,8 @@ from knntune.neighbors.threads import count_threads
 
 Floats = NDArray[np.float64]
 
+_ALIASES: dict[Any, Any] = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean"}
+
 
 class KNNClassifier(ClassifierMixin, BaseEstimator):
     """An exact k-nearest-neighbour classifier, to stand in for `KNeighborsClassifier`.
@@ -94,7 +96,11 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         if self.feature_weights is not None:
             self._scales = _check_weights("feature_weights", self.feature_weights, rows.shape[1])
             rows *= self._scales
-        metric = Similarity(self.similarity) if self.similarity else self.metric
+        metric = (
+            Similarity(self.similarity)
+            if self.similarity
+            else _ALIASES.get(self.metric, self.metric)
+        )
         self._voters = Voters(
             rows, labels.astype(np.int32), metric, self.p, self.algorithm, self.leaf_size
         )
@@ -148,7 +154,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         check_search(self.p, self.algorithm)
         count_threads(self.n_jobs)
         self._check_votes()
-        _check_choice("metric", self.metric, get_args(Metric))
+        _check_choice("metric", self.metric, (*get_args(Metric), *_ALIASES))
         if not isinstance(self.leaf_size, int | np.integer) or self.leaf_size < 1:
             raise UserError(f"leaf_size must be a whole number from 1, not {self.leaf_size!r}.")
         if self.similarity is not None and not callable(self.similarity):

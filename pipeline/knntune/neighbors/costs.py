@@ -27,6 +27,9 @@ class Costs:
     def walk(self, tiles: float) -> float:
         return tiles * (85 + self.columns * (self._float_column + 1.6))
 
+    def shortest_walk(self) -> float:
+        return self.walk(min(2 * self.columns, 24))
+
     def settle(self, k: int) -> float:
         return 1500 + k * (70 + self.columns * (1 if self.p in INTEGER_POWERS else 7))
 

@@ -24,7 +24,7 @@ DEFAULT_LEAF_SIZE = 30
 
 # "auto" counts the walks of a few queries through a tree on one row in so many.
 _PROBES, _THINNING, _SMALLEST_SAMPLE = 12, 16, 512
-_PROBE_COST = 4_000_000  # Cycles that a tree must be able to save before it is probed.
+_PROBE_COST = 2_000_000  # Cycles that a tree must be able to save before it is probed.
 _NOT_FINITE = "The {} hold NaN or infinity. Fill or remove those values."
 
 
@@ -119,7 +119,8 @@ class Index:
         costs = self._ground.costs
         building = 0 if "tree" in self._built else costs.build_tree()
         if k not in self._savings:
-            if self._served * costs.scan(self._p in INTEGER_POWERS) < building / 2 + _PROBE_COST:
+            at_best = costs.scan(self._p in INTEGER_POWERS) - costs.shortest_walk()
+            if self._served * at_best < building / 2 + _PROBE_COST:
                 return False
             self._savings[k] = self._probe(queries[:: -(-len(queries) // _PROBES)], k)
         return self._served * self._savings[k] > building

@@ -94,7 +94,7 @@ class Block(NamedTuple):
     @classmethod
     def empty(cls, queries: int, words: int, capacity: int) -> "Block":
         # An odd number of cache lines apart, so that the queries' buffers do not evict each other.
-        capacity = (capacity // LANES + CHUNK + 2 | 1) * LANES
+        capacity = (capacity // LANES + CHUNK + 3 | 1) * LANES
         return cls._make(
             [
                 np.zeros((queries, words), np.int32),

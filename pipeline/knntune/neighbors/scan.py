@@ -80,7 +80,7 @@ def scan(
 def _screen_block(screen: Screen, block: Block, size: int, k: int) -> None:
     tiles, words = screen.tiles.shape[:2]
     chunk = max(1, min(CHUNK, _CHUNK_WORDS // (words * LANES)))
-    room = block.keys.shape[1] - (CHUNK + 1) * LANES
+    room = block.keys.shape[1] - (CHUNK + 2) * LANES
     start, checkpoint, searching = 0, 2, True
     while start < tiles and searching:
         stop = min(start + chunk, checkpoint, tiles)

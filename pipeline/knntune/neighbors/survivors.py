@@ -7,7 +7,7 @@ is thinned, which finds a pivot by bisection, lowers the limit and drops the row
 import numpy as np
 from numpy.typing import NDArray
 
-from knntune.neighbors.compiling import step
+from knntune.neighbors.compiling import inlined, step
 from knntune.neighbors.exact import measure
 from knntune.neighbors.ranking import rank
 from knntune.neighbors.records import LANES, NEVER, Block, Neighbors, References, Scratch, Screen
@@ -16,9 +16,7 @@ from knntune.neighbors.simd import (
     below,
     count_bits,
     full,
-    largest,
     load,
-    maximum,
     minimum,
     pick,
     smallest,
@@ -28,6 +26,7 @@ from knntune.neighbors.simd import (
 
 # For each mask of 8 lanes, its set lanes first: the shuffle that packs them without a branch.
 _PACKINGS = np.argsort(np.arange(256)[:, None] & 1 << np.arange(8) == 0, kind="stable").astype("i4")
+_FEW = 8  # Up to this many rows, a pivot is found without bisection.
 
 
 @step
@@ -57,18 +56,11 @@ def thin(screen: Screen, block: Block, j: int, wanted: int) -> bool:
     keys, places, size = block.keys[j], block.places[j], block.sizes[j]
     if size < wanted:
         return False
-    store(keys, size, full(np.int32(keys[0]), LANES))
-    least = most = load(keys, 0, LANES)
-    for i in range(LANES, size, LANES):
-        least, most = minimum(least, load(keys, i, LANES)), maximum(most, load(keys, i, LANES))
-    store(keys, size, full(np.int32(NEVER), LANES))
-    low, high = np.int64(smallest(least)), np.int64(largest(most))
+    low, high = _bracket(keys, size, wanted)
     if high > block.pivots[j]:
         high = block.pivots[j]
         if _count_up_to(keys, size, high) < wanted:
             return False
-    if wanted == 1:
-        high = low
     # Any key with enough rows at or below it is a pivot, so a near one will do.
     while high - low > (low >> 12 if screen.integer else 2**11):
         middle = (low + high) >> 1
@@ -86,6 +78,27 @@ def thin(screen: Screen, block: Block, j: int, wanted: int) -> bool:
         kept += count_bits(mask)
     block.sizes[j], block.limits[j], block.pivots[j] = kept, limit, high
     return True
+
+
+@inlined
+def _bracket(keys: NDArray[np.int32], size: int, wanted: int) -> tuple[np.int64, np.int64]:
+    """Keys to bisect between, with enough rows up to the higher. Pads the keys to whole vectors."""
+    store(keys, size, full(np.int32(NEVER), LANES))
+    least = load(keys, 0, LANES)
+    for i in range(LANES, size, LANES):
+        least = minimum(least, load(keys, i, LANES))
+    if wanted > _FEW:
+        most = keys[0]
+        for i in range(size):
+            most = keys[i] if keys[i] > most else most
+        return np.int64(smallest(least)), np.int64(most)
+    # Each lane's least key is another row's, so the wanted-th of those is pivot enough.
+    store(keys, size + LANES, least)
+    pivot = np.int64(0)
+    for lane in range(LANES):
+        key = keys[np.uint64(size + LANES + lane)]
+        pivot = max(pivot, np.int64(key) * (count_bits(below(least, key)) < wanted))
+    return pivot, pivot
 
 
 @step

@@ -28,10 +28,12 @@ class Categories:
     def __init__(self, texts: Sequence[str]) -> None:
         self._yes_no = is_yes_no(texts)
         self._exact = {text: code for code, text in enumerate(texts)}
+        self._words = {folded(text): code for code, text in enumerate(texts) if len(text) > 2}
         self._loose = {_loose(text, self._yes_no): self._exact[text] for text in reversed(texts)}
 
     def code(self, text: str) -> int | None:
         code = self._exact.get(text)
+        code = self._words.get(folded(text)) if code is None else code
         return self._loose.get(_loose(text, self._yes_no)) if code is None else code
 
 
@@ -75,7 +77,9 @@ def _choose_spellings(counts: Mapping[str, int]) -> tuple[str, ...]:
         if key and (yes_no or is_word):
             chosen.append(max(texts, key=counts.__getitem__))
         else:
-            chosen.extend(sorted({"" if text == "?" else text for text in texts}))
+            by_count = sorted(texts, key=counts.__getitem__)
+            cased = {folded(text) if len(text) > 2 else text: text for text in by_count}
+            chosen.extend(sorted({"" if text == "?" else text for text in cased.values()}))
     return tuple(chosen)
 
 

@@ -82,7 +82,7 @@ def make_dataset(
     labels = given_labels(y)
     beside = [None if cells is None else pd.Series(cells) for cells in (groups, times)]
     if any(len(each) != len(frame) for each in (labels[0], *beside) if each is not None):
-        raise UserError(f"X has {len(frame):,} rows: give y, groups and times the same number.")
+        raise UserError(f"X has {len(frame):,} rows: give y, and any groups, one value for each.")
     hints = Hints(has_header=isinstance(X, pd.DataFrame))
     as_it_is = not hints.has_header and all(dtype.kind in "biuf" for dtype in frame.dtypes)
     target = str(getattr(y, "name", None) or "label")

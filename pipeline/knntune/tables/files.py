@@ -16,7 +16,7 @@ from pyarrow import ArrowException
 from python_calamine import CalamineError
 
 from knntune.errors import UserError, suggest
-from knntune.tables.cells import CellError, find_names, text_of
+from knntune.tables.cells import CellError, find_names, quoted, text_of
 from knntune.tables.dataset import Dataset, build_dataset, group_codes, labelled_rows
 from knntune.tables.inference import Hints, respelled
 from knntune.tables.labels import labels_like, written_labels
@@ -73,10 +73,17 @@ def load_like(path: Path | str, dataset: Dataset, settings: TableSettings) -> Da
     """Read a test file by the dataset's schema. It has its own group codes, and no times."""
     with _reading(path, settings, [*dataset.schema.names, dataset.target]) as source:
         frame = source.whole()
+        if not find_names([dataset.target], frame.columns)[0]:
+            raise UserError(f"A test file needs the label's column, {dataset.target!r}. Add it.")
         codes, classes = labels_like(frame[_column(frame, dataset.target)], dataset.classes)
         kept, notes = labelled_rows(codes)
         if not len(kept):
             raise UserError(f"No row has a label in {dataset.target!r}, so none can be tested.")
+        if codes[kept].min() >= len(dataset.classes):
+            raise UserError(
+                f"None of its labels, such as {quoted(classes[-1])}, is one of the table's, such "
+                f"as {quoted(classes[0])}. Spell them alike in both files."
+            )
         frame = frame.iloc[kept]
         values = respelled(dataset.schema, frame, _hints(source)).encode(frame)
         found = find_names([settings.group], frame.columns)[0] if settings.group else []
@@ -93,11 +100,12 @@ def load_like(path: Path | str, dataset: Dataset, settings: TableSettings) -> Da
 
 
 def read_chunks(
-    path: Path | str, schema: Schema, settings: TableSettings
+    path: Path | str, schema: Schema, settings: TableSettings, notes: list[str] | None = None
 ) -> Iterator[pd.DataFrame]:
     """The used columns of a file's rows, in order and in bounded memory, for `schema.encode`.
 
     Numbers and dates come typed, so that a bad cell is refused here, where its line is known.
+    What was skipped or guessed is added to `notes` at the end.
     """
     with _reading(path, settings, schema.names) as source:
         spelling = None
@@ -114,6 +122,8 @@ def read_chunks(
                     cells = (cells * 1e6).round().astype("datetime64[us]")
                 typed[column.name] = cells
             yield pd.DataFrame(typed)
+        if notes is not None:
+            notes += source.notes
 
 
 @contextmanager

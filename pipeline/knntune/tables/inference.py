@@ -73,17 +73,25 @@ def respelled(schema: Schema, frame: pd.DataFrame, hints: Hints) -> Schema:
     not be read by the old rule.
     """
     decimal, order = hints.decimal, hints.date_order
-    for column, at in zip(schema.used, schema.positions(frame.columns), strict=True):
-        evidence = Evidence.of(frame.iloc[:, at])
+    columns = [frame.iloc[:, at] for at in schema.positions(frame.columns)]
+    samples = list(map(Evidence.of, columns))
+    settled = decimal or any(evidence.decimal for evidence in samples)
+    for column, cells, evidence in zip(schema.used, columns, samples, strict=True):
+        # The separator hints at the other mark, under which a number is a thousandth the size.
+        grouping = {(",", ","): ".", (".", ";"): ","}.get((column.decimal, hints.separator))
+        if column.kind == "numeric" and grouping and not settled:
+            for text in filter(AMBIGUOUS.fullmatch, evidence.texts):
+                if grouping in text:
+                    raise _unsettled(cells, text)
         if column.kind == "numeric" and evidence.decimal != column.decimal:
             decimal = decimal or evidence.decimal
         if column.kind == "datetime" and evidence.date_order != column.date_order:
             order = order or evidence.date_order
-    columns = (
+    spelt = (
         replace(column, decimal=decimal or column.decimal, date_order=order or column.date_order)
         for column in schema.columns
     )
-    return replace(schema, columns=tuple(columns))
+    return replace(schema, columns=tuple(spelt))
 
 
 def _agreed(styles: set[str | None]) -> str | None:
@@ -107,7 +115,7 @@ def _read(
         return Column(name, kind), None
     column = number if kind == "numeric" else date
     if kind == "numeric" and decimal is None:
-        _refuse_unsettled_numbers(name, cells, evidence, hints.separator)
+        _refuse_unsettled_numbers(cells, evidence, hints.separator)
     if kind == "datetime" and order is None:
         column = replace(date, date_order=_unproven_order(name, cells, evidence))
     if declared:
@@ -159,18 +167,20 @@ def _is_code(cells: pd.Series, evidence: Evidence) -> bool:
     return bool(twins) or max(widths, default=0) >= _SHORTEST_CODE
 
 
-def _refuse_unsettled_numbers(
-    name: str, cells: pd.Series, evidence: Evidence, separator: str
-) -> None:
+def _refuse_unsettled_numbers(cells: pd.Series, evidence: Evidence, separator: str) -> None:
     """Without proof the mark is a point, but for files of the kind that decimal commas come in."""
     doubtful = next(filter(AMBIGUOUS.fullmatch, evidence.texts), None)
     hundreds = any(len(text) == 3 and text.isdigit() for text in evidence.texts)
     if doubtful and separator != "," and ("," in doubtful or (hundreds and separator == ";")):
-        raise CellError(
-            f"Column {name!r} has {doubtful!r}, and nothing shows whether that has decimals or "
-            "thousands. Set table.decimal to '.' or ','.",
-            _first_row(cells, doubtful),
-        )
+        raise _unsettled(cells, doubtful)
+
+
+def _unsettled(cells: pd.Series, doubtful: str) -> CellError:
+    return CellError(
+        f"Column {cells.name!r} has {doubtful!r}, and nothing shows whether that has decimals or "
+        "thousands. Set table.decimal to '.' or ','.",
+        _first_row(cells, doubtful),
+    )
 
 
 def _unproven_order(name: str, cells: pd.Series, evidence: Evidence) -> str | None:

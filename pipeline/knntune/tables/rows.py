@@ -42,7 +42,7 @@ def _data_rows(rows: Iterable[Row], layout: Layout, notes: list[str]) -> Iterato
     """Each row is held back until the next shows that it is no heading and no total."""
     width, header = len(layout.names), layout.header
     held: Row | None = None
-    total_is_a_value = False
+    total_is_a_value, empty, first_empty = False, 0, 0
     for line, row in rows:
         if line < layout.first_line or not row:
             continue
@@ -51,6 +51,7 @@ def _data_rows(rows: Iterable[Row], layout: Layout, notes: list[str]) -> Iterato
             marks = set(map(text_of, row))
             # Right below the header, dashes among blanks say that the columns have no units.
             if marks == {""} or (marks == {"", "-"} and line == layout.first_line):
+                empty, first_empty = empty + 1, first_empty or line
                 continue
         if width > 1 and header[:1] == [first] and list(map(text_of, row)) == header:
             if held and filled(held[1]) == 1 and width > 2:
@@ -67,6 +68,8 @@ def _data_rows(rows: Iterable[Row], layout: Layout, notes: list[str]) -> Iterato
             total_is_a_value = total_is_a_value or _says_total(held[1])
             yield held
         held = line, row
+    if empty:
+        notes.append(f"{empty:,} row(s) of empty cells were skipped, from line {first_empty}.")
     if held and _says_total(held[1]) and not total_is_a_value and held[0] > layout.first_line:
         notes.append(f"Line {held[0]} holds totals, and was skipped.")
     elif held:

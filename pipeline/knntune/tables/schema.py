@@ -184,7 +184,7 @@ def _locate(wanted: tuple[str, ...], names: tuple[str, ...]) -> list[int]:
     if missing:
         more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
         raise UserError(
-            f"Missing column {', '.join(missing[:5])}{more}, which the model uses. "
+            f"Missing column {', '.join(missing[:5])}{more}, which the model expects. "
             "Add it, with blanks if its values are not known."
         )
     return [positions[0] for positions in found]

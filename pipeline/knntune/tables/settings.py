@@ -1,15 +1,21 @@
 """What a user can say about a table. Whatever is left unset is worked out from the table."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+
+def _several(names: object) -> object:
+    return [names] if isinstance(names, str | int) else names
 
 
 class TableSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     target: str | None = Field(None, description="The label's column; the last one if unset.")
-    drop: tuple[str, ...] = Field((), description="Columns to leave out.")
+    drop: Annotated[tuple[str, ...], BeforeValidator(_several)] = Field(
+        (), description="Columns to leave out."
+    )
     group: str | None = Field(None, description="Rows that share this value stay together.")
     time: str | None = Field(None, description="Earlier rows train, and later rows test.")
     kinds: dict[str, Literal["numeric", "categorical", "datetime"]] = Field(

@@ -1,7 +1,7 @@
 """Run the study so that its winner's error is measured on rows that influenced nothing."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import monotonic
 from typing import Literal
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knntune.evaluation import notes, verdicts
-from knntune.evaluation.baselines import TEXTBOOK, baseline_probabilities
+from knntune.evaluation.baselines import MAJORITY, TEXTBOOK, baseline_probabilities
 from knntune.evaluation.intervals import error_interval, find_clusters
 from knntune.evaluation.predictions import Predictions
 from knntune.evaluation.scores import PER_CLASS, score
@@ -85,6 +85,11 @@ def assess(
     tested = np.concatenate([testing for _, testing in splits])
     rivals = {name: _pool(source, tested, [part[name] for part in answers]) for name in answers[0]}
     winner = rivals.pop(WINNER)
+    if study_settings.scoring == "roc_auc" and MAJORITY in rivals:
+        # Its shares differ a little from fold to fold, which would pass for a ranking of the rows.
+        shares = rivals[MAJORITY].probabilities
+        level = np.broadcast_to(shares.mean(axis=0), shares.shape)
+        rivals[MAJORITY] = replace(rivals[MAJORITY], probabilities=level)
     clusters = find_clusters(source, np.sort(tested))
     inflation = NESTED_INFLATION if nested else 1.0
     scoring = study_settings.scoring

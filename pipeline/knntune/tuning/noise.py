@@ -54,6 +54,7 @@ class Decline:
     plain: Floats  # (noise columns from 0, ks)
     tuned: dict[int, float]  # By the number of noise columns.
     majority: float
+    tested: int  # Rows.
 
     @property
     def over_k(self) -> dict[str, Floats]:
@@ -107,4 +108,6 @@ def add_noise(
             predicted = model.probabilities(dataset.values[test]).argmax(axis=1)
             tuned[count] = float(np.mean(predicted != truth))
     commonest = np.bincount(subject.dataset.labels[train]).argmax()
-    return Decline(subject.name, ks, np.array(plain), tuned, float(np.mean(truth != commonest)))
+    return Decline(
+        subject.name, ks, np.array(plain), tuned, float(np.mean(truth != commonest)), len(test)
+    )

@@ -22,7 +22,7 @@ from knntune.workflow.settings import parse_settings
 class Export:
     model: Model
     model_uri: str
-    warning: str | None
+    warnings: list[str]
 
 
 def export(run_id: str, out: Path, data: Path | None, register: str | None, alias: str) -> Export:
@@ -34,13 +34,15 @@ def export(run_id: str, out: Path, data: Path | None, register: str | None, alia
         data = Path(study.data.tags[store.DATA])
 
     uri = logged_model(study if trial is None or store.WINNER in trial.data.tags else trial)
-    warning = None
+    warnings = []
+    if trial and store.WINNER not in trial.data.tags:
+        warnings.append("This trial is not the winner, so the study's test error is not its own.")
     try:
         dataset = _same_data(data, settings.table, study.data.tags[store.DIGEST])
     except UserError as error:
         if uri is None:
             raise UserError(f"{error} To fit this trial, give the study's table: --data.") from None
-        warning = f"{error} The model was stored earlier, and holds the rows as they were."
+        warnings.append(f"{error} The model was stored earlier, and holds the rows as they were.")
     if uri is None:
         trial = trial or store.best_trial(study)
         candidate = Candidate.from_dict(json.loads(trial.data.tags[store.CANDIDATE]))
@@ -49,7 +51,7 @@ def export(run_id: str, out: Path, data: Path | None, register: str | None, alia
     with new_model_folder(out) as folder:
         download_model(uri, folder)
         model = load_model(folder / ARRAYS)  # a damaged copy must not replace a sound model
-    return Export(model, register_model(uri, register, alias) if register else uri, warning)
+    return Export(model, register_model(uri, register, alias) if register else uri, warnings)
 
 
 def _same_data(path: Path | None, settings: TableSettings, digest: str) -> Dataset:

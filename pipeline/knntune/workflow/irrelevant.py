@@ -1,6 +1,5 @@
 """The irrelevant-attribute experiment: from its tables to a tracked plot."""
 
-from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,20 +9,22 @@ from knntune.tracking.noise import log_declines
 from knntune.tracking.runs import open_run
 from knntune.tuning.noise import Decline, add_noise, papers_subjects, users_subject
 from knntune.workflow.settings import Settings
+from knntune.workflow.tune import Watcher
 
 
 def irrelevant(
-    data: Path | None, pass_mark: float, settings: Settings, on_stage: Callable[[str], None]
+    data: Path | None, pass_mark: float, settings: Settings, watcher: Watcher
 ) -> tuple[str, list[Decline]]:
     """The run's id, and the errors on the user's table or else on the paper's two."""
     study = settings.study_in_space
     if data:
-        subjects = [users_subject(load_dataset(data, settings.table), study.seed)]
+        watcher.on_table(dataset := load_dataset(data, settings.table))
+        subjects = [users_subject(dataset, study.seed)]
     else:
         subjects = papers_subjects(pass_mark, study.seed)
     name = f"irrelevant columns in {data.name}" if data else "irrelevant columns"
     with open_run(name, {}, settings.sections()) as (run, _):
-        declines = [add_noise(subject, study, on_stage) for subject in subjects]
+        declines = [add_noise(subject, study, watcher.on_stage) for subject in subjects]
         with TemporaryDirectory() as folder:
             write_noise_plot(Path(folder, "irrelevant.png"), declines)
             log_declines(run, declines, None if data else pass_mark, Path(folder))

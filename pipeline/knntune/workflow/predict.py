@@ -23,6 +23,8 @@ from knntune.workflow.destination import staged
 
 # The answers in memory at one time, in cells: some tens of MB, whatever k and the classes.
 BATCH_CELLS = 1_000_000
+# CSV under one of these names would not open.
+_OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".tsv", ".arff", ".pq", ".zip", ".xz"}
 
 
 def predict(
@@ -32,14 +34,19 @@ def predict(
     settings: TableSettings,
     explain: bool,
     on_rows: Callable[[int], None],
-) -> None:
+) -> list[str]:
+    """Write the answers, and return notes on how the file was read."""
+    if out and _OTHER_FORMATS.intersection(map(str.lower, out.suffixes)):
+        raise UserError(f"Cannot write {out} in that format. End it in .csv, .csv.gz or .parquet.")
     if out and out.exists() and (not out.is_file() or (data.exists() and out.samefile(data))):
         raise UserError(f"{out} is the input, or no ordinary file. Choose another --out.")
     model = read_model(model_uri)
     batch_rows = max(1, BATCH_CELLS // (len(model.classes) + 4 * explain * model.candidate.k))
 
+    notes: list[str] = []
+
     def answers() -> Iterator[pd.DataFrame]:
-        for chunk in read_chunks(data, model.schema, settings):
+        for chunk in read_chunks(data, model.schema, settings, notes):
             for start in range(0, max(1, len(chunk)), batch_rows):
                 batch = chunk.iloc[start : start + batch_rows]
                 yield _explained(model, batch) if explain else _answers(model, batch)
@@ -47,13 +54,14 @@ def predict(
 
     if out is None:
         _write_csv(answers(), sys.stdout.buffer)
-        return
+        return notes
     with staged(out) as draft:
         if out.suffix.lower() == ".parquet":
             _write_parquet(answers(), draft)
         else:
             with pa.output_stream(draft) as stream:  # compressed if the name says so
                 _write_csv(answers(), stream)
+    return notes
 
 
 def read_model(uri: str) -> Model:
