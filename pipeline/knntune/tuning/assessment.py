@@ -87,8 +87,8 @@ def assess(
     winner = rivals.pop(WINNER)
     if study_settings.scoring == "roc_auc" and MAJORITY in rivals:
         # Its shares differ a little from fold to fold, which would pass for a ranking of the rows.
-        shares = rivals[MAJORITY].probabilities
-        level = np.broadcast_to(shares.mean(axis=0), shares.shape)
+        by_fold = rivals[MAJORITY].probabilities
+        level = np.broadcast_to(by_fold.mean(axis=0), by_fold.shape)
         rivals[MAJORITY] = replace(rivals[MAJORITY], probabilities=level)
     clusters = find_clusters(source, np.sort(tested))
     inflation = NESTED_INFLATION if nested else 1.0
