@@ -2,6 +2,7 @@ import pickle
 from itertools import permutations, product
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -138,6 +139,7 @@ def test_votes_match_the_naive_count_among_many_ties(k, metric, weights):
     for given, distances in ((queries, measure(rows, queries)), (None, others)):
         shares = naive.shares(distances, labels, k, weights)
         np.testing.assert_allclose(model.predict_proba(given), shares, atol=1e-12)
+        np.testing.assert_array_equal(model.predict_proba(given).argmax(1), model.predict(given))
         np.testing.assert_array_equal(
             model.predict(given), naive.winners(distances, labels, shares)
         )
@@ -172,6 +174,14 @@ def test_agrees_with_scikit_learn_where_nothing_ties(metric, weights):
     )
     np.testing.assert_allclose(ours.predict_proba(points[400:]), theirs.predict_proba(points[400:]))
     np.testing.assert_array_equal(ours.kneighbors()[1], theirs.kneighbors()[1])
+
+
+def test_a_frames_columns_must_match_by_name():
+    frame = pd.DataFrame({"x": [0, 10], "y": [5.0, 0.0]})
+    model = KNNClassifier(1).fit(frame, ["a", "b"])
+    assert model.predict(frame).tolist() == ["a", "b"]
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame[["y", "x"]])
 
 
 def test_later_changes_to_the_training_array_do_not_reach_the_model():

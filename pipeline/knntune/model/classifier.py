@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from knntune.errors import UserError, suggest
 from knntune.model.candidate import Function, Metric, Similarity
 from knntune.model.voters import Voters
-from knntune.model.votes import TAPERS
+from knntune.model.votes import TAPERS, Vote
 from knntune.neighbors import check_k, check_search
 from knntune.neighbors.index import DEFAULT_LEAF_SIZE
 from knntune.neighbors.threads import count_threads
@@ -122,14 +122,17 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         return np.concatenate([part.distances for part in parts]), indices
 
     def predict_proba(self, X: ArrayLike | None) -> Floats:
-        queries = self._queries(X, self.n_neighbors)
-        vote = self._voters.vote(self._check_votes(), self._class_weights)
-        threads = count_threads(self.n_jobs)
-        return self._voters.probabilities(queries, int(self.n_neighbors), vote, threads)
+        ballot = self._ballot(X)
+        return self._voters.probabilities(*ballot)
 
     def predict(self, X: ArrayLike | None) -> NDArray[Any]:
-        winners = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[winners]
+        ballot = self._ballot(X)
+        return self.classes_[self._voters.winners(*ballot)]
+
+    def _ballot(self, X: ArrayLike | None) -> tuple[Floats | None, int, Vote, int]:
+        queries = self._queries(X, self.n_neighbors)
+        vote = self._voters.vote(self._check_votes(), self._class_weights)
+        return queries, int(self.n_neighbors), vote, count_threads(self.n_jobs)
 
     def _queries(self, X: Any, k: int) -> Floats | None:
         if not hasattr(self, "_voters"):
@@ -138,11 +141,20 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         if X is None:
             return None
         # scikit-learn's checks cost more than the search for one row. The index refuses NaN itself.
-        plain = type(X) is np.ndarray and X.dtype.kind in "fiu" and X.size
-        if not plain or X.shape[1:] != (self.n_features_in_,) or hasattr(self, "feature_names_in_"):
-            X = validate_data(self, X, reset=False, dtype=np.float64)
-        X = X.astype(np.float64, copy=False)
-        return X if self._scales is None else X * self._scales
+        rows = np.asarray(X) if self._named_alike(X) else np.empty(0)
+        if (
+            rows.dtype.kind not in "fiu"
+            or not rows.size
+            or rows.shape[1:] != (self.n_features_in_,)
+        ):
+            rows = validate_data(self, X, reset=False, dtype=np.float64)
+        rows = rows.astype(np.float64, copy=False)
+        return rows if self._scales is None else rows * self._scales
+
+    def _named_alike(self, X: Any) -> bool:
+        if hasattr(self, "feature_names_in_"):
+            return list(getattr(X, "columns", ())) == self.feature_names_in_.tolist()
+        return type(X) is np.ndarray
 
     def _check_votes(self) -> Any:
         weights = "uniform" if self.weights is None else self.weights

@@ -76,6 +76,16 @@ class Voters:
         spread(work, range(len(blocks)), threads)
         return results
 
+    def winners(
+        self, queries: Floats | None, k: int, vote: Vote, threads: int
+    ) -> NDArray[np.int32]:
+        """The argmax of `probabilities`, without making them."""
+
+        def read(found: Neighbors, _: slice) -> NDArray[np.int32]:
+            return count_votes(found, self.labels, vote, np.array([k]), keep_votes=False).winners
+
+        return np.concatenate(self.poll(queries, k, read, threads))[:, 0]
+
     def probabilities(
         self, queries: Floats | None, k: int, vote: Vote, threads: int, smoothing: float = 0.0
     ) -> Floats:

@@ -1,7 +1,7 @@
 """The Minkowski and cosine search: picks a way to search, and builds it when it is first needed."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +22,9 @@ Searcher = Scanner | Walker | Saturation
 ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
 DEFAULT_LEAF_SIZE = 30
 
-# "auto" counts the walks of a few queries through a tree on one row in so many.
-_PROBES, _THINNING, _SMALLEST_SAMPLE = 12, 16, 512
+# "auto" counts the walks of a few queries through a tree on one row in so many. Where the
+# scan is slow, a wrong choice costs more than a closer look.
+_PROBES, _THINNING, _SLOW_THINNING, _SMALLEST_SAMPLE = 12, 16, 4, 512
 _PROBE_COST = 2_000_000  # Cycles that a tree must be able to save before it is probed.
 _NOT_FINITE = "The {} hold NaN or infinity. Fill or remove those values."
 
@@ -57,7 +58,9 @@ class Index:
             raise UserError(_NOT_FINITE.format("references"))
         self._p = 2.0 if cosine else float(p)
         references = References(rows, codes, copies, self._p, cosine)
-        self._ground = Ground(references, extent, Costs(len(rows), rows.shape[1], self._p), size)
+        self._ground = Ground(
+            references, extent, Costs(len(rows), rows.shape[1], self._p), size, []
+        )
         self._built: dict[str, Searcher] = {}
         self._by_tree = algorithm in ("kd_tree", "ball_tree")
         self._savings: dict[int, float] = {}  # For each k, what a tree saves on one query.
@@ -94,25 +97,28 @@ class Index:
 
     def _searchers(self, threads: int) -> Iterator[Searcher]:
         """The ways to try, in order. The last answers any query."""
-        ground, order, balls = self._ground, self._order, self._algorithm == "ball_tree"
-        builders: dict[str, Callable[[], Searcher]] = {
-            "tree": lambda: Walker(
-                ground, np.arange(len(order), dtype=np.int32), self._leaf_size, balls, threads
-            ),
-            "integer": lambda: Scanner(ground, order, True, threads),
-            "saturation": lambda: Saturation(ground),
-            "float": lambda: Scanner(ground, order, False, threads),
-        }
-        usable = {
-            "tree": self._by_tree,
-            "integer": self._p in INTEGER_POWERS,
-            "saturation": self._p == math.inf,
-        }
-        for name, build in builders.items():
-            if usable.get(name, True):
+        ways = (
+            ("tree", self._by_tree),
+            ("integer", self._p in INTEGER_POWERS),
+            ("saturation", self._p == math.inf),
+            ("float", True),
+        )
+        for name, usable in ways:
+            if usable:
                 if name not in self._built:
-                    self._built[name] = build()
+                    self._built[name] = self._build(name, threads)
                 yield self._built[name]
+
+    def _build(self, name: str, threads: int) -> Searcher:
+        if name == "tree":
+            rows, balls = (
+                np.arange(len(self._order), dtype=np.int32),
+                self._algorithm == "ball_tree",
+            )
+            return Walker(self._ground, rows, self._leaf_size, balls, threads)
+        if name == "saturation":
+            return Saturation(self._ground)
+        return Scanner(self._ground, self._order, name == "integer", threads)
 
     def _tree_pays(self, queries: Floats, k: int) -> bool:
         """Whether a tree would have paid for itself on all the queries so far."""
@@ -128,7 +134,8 @@ class Index:
     def _probe(self, queries: Floats, k: int) -> float:
         """Measure what a tree saves on a query, from a small tree on a sample of the rows."""
         ground, rows = self._ground, len(self._order)
-        sample = self._order[: max(rows // _THINNING, _SMALLEST_SAMPLE)]
+        thinning = _THINNING if self._p in INTEGER_POWERS else _SLOW_THINNING
+        sample = self._order[: max(rows // thinning, _SMALLEST_SAMPLE)]
         job = self._job(queries, math.ceil(min(k, rows) * len(sample) / rows), 1)
         walker = Walker(ground, sample, self._leaf_size, False, 1)
         walker.answer(job)
@@ -152,7 +159,7 @@ class Index:
 
     def _points(self, rows: Floats, spare: int) -> Floats:
         points = _on_sphere(rows, spare) if self._cosine else rows
-        return read_only(np.require(points, np.float64, ["C", "A"]))
+        return read_only(np.ascontiguousarray(points, np.float64))
 
 
 def _on_sphere(rows: Floats, spare: int) -> Floats:

@@ -1,8 +1,8 @@
 """The ways to search, each built once for a set of references and run on any number of threads."""
 
 import math
-import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,13 @@ class Ground(NamedTuple):
     extent: Extent
     costs: Costs
     size: int  # Rows, copies included.
+    rooms: "list[_Room]"  # Idle ones, kept because making one costs more than a single query.
+
+
+class _Room(NamedTuple):
+    shape: tuple[int, int, int]
+    block: Block
+    scratch: Scratch
 
 
 class Job(NamedTuple):
@@ -112,15 +119,20 @@ def _share(
     cost: float,
 ) -> None:
     """Deal the unanswered queries to threads, each with a block and scratch of its own."""
-    numbers = np.flatnonzero(~job.answered)
+    (numbers,) = (~job.answered).nonzero()
     cost += ground.costs.settle(job.out.distances.shape[1])
     size = max(_SMALLEST_TASK / cost, min(len(numbers) / (16 * job.threads), _LARGEST_TASK / cost))
     size = math.ceil(size / block[0]) * block[0]
-    rooms: dict[int, tuple[Block, Scratch]] = {}
 
     def run(start: int) -> None:
-        if (thread := threading.get_ident()) not in rooms:
-            rooms[thread] = Block.empty(*block), Scratch.empty(ground.size, ground.costs.columns)
-        work(numbers[start : start + size], *rooms[thread])
+        room = None
+        with suppress(IndexError):
+            room = ground.rooms.pop()
+        if room is None or room.shape != block:
+            room = _Room(
+                block, Block.empty(*block), Scratch.empty(ground.size, ground.costs.columns)
+            )
+        work(numbers[start : start + size], room.block, room.scratch)
+        ground.rooms.append(room)
 
     spread(run, range(0, len(numbers), size), job.threads)
