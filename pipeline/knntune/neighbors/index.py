@@ -25,6 +25,7 @@ DEFAULT_LEAF_SIZE = 30
 # "auto" counts the walks of a few queries through a tree on one row in so many. Where the
 # scan is slow, a wrong choice costs more than a closer look.
 _PROBES, _THINNING, _SLOW_THINNING, _SMALLEST_SAMPLE = 12, 16, 4, 512
+_FEW_COLUMNS = 8  # With no more, even a small sample shows plainly that a tree wins.
 _PROBE_COST = 2_000_000  # Cycles that a tree must be able to save before it is probed.
 _NOT_FINITE = "The {} hold NaN or infinity. Fill or remove those values."
 
@@ -134,7 +135,8 @@ class Index:
     def _probe(self, queries: Floats, k: int) -> float:
         """Measure what a tree saves on a query, from a small tree on a sample of the rows."""
         ground, rows = self._ground, len(self._order)
-        thinning = _THINNING if self._p in INTEGER_POWERS else _SLOW_THINNING
+        slow = self._p not in INTEGER_POWERS and ground.costs.columns > _FEW_COLUMNS
+        thinning = _SLOW_THINNING if slow else _THINNING
         sample = self._order[: max(rows // thinning, _SMALLEST_SAMPLE)]
         job = self._job(queries, math.ceil(min(k, rows) * len(sample) / rows), 1)
         walker = Walker(ground, sample, self._leaf_size, False, 1)
