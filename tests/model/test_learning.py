@@ -49,7 +49,7 @@ def test_the_loss_and_its_gradient_match_the_definition():
 
 
 def test_the_default_study_finds_xor_among_noise():
-    points = np.random.default_rng(0).random((1000, 32))
+    points = np.random.default_rng(0).random((5700, 32))
     labels = (points[:, 3] > 0.5) ^ (points[:, 20] > 0.5)
     model = TunedKNNClassifier().fit(points[:700], labels[:700])
     assert model.feature_weights_[[3, 20]].min() > 0.7

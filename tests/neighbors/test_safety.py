@@ -43,7 +43,7 @@ def test_search_after_a_fork():
         np.testing.assert_array_equal(pool.apply_async(search).get(timeout=60), before)
 
 
-def test_no_writable_folder_and_no_vector_extensions(tmp_path):
+def test_no_writable_folder_and_a_plain_processor(tmp_path):
     package = tmp_path / "knntune"
     shutil.copytree(Path(knntune.__file__).parent, package, ignore=lambda *_: ["__pycache__"])
     # A file where each cache folder would go stops even root from writing there.
