@@ -8,6 +8,7 @@ dependencies:
   - pip
   - pip:
       - chardetng-py>=0.3.5,<0.4
+      - filelock>=3.16,<5
       - jinja2>=3.1.6,<4
       - liac-arff>=2.5,<3
       - matplotlib>=3.10,<4
@@ -16,11 +17,13 @@ dependencies:
       - numpy>=2.2,<3
       - optuna>=5.1,<6
       - pandas>=3.0,<4
+      - psutil>=6,<8
       - pyarrow>=22,<27
       - pydantic>=2.12,<3
       - python-calamine>=0.12,<0.13
       - python-dateutil>=2.9,<5
       - pyyaml>=6,<7
+      - requests>=2.32,<3
       - rich>=14,<16
       - scikit-learn>=1.9,<2
       - scipy>=1.15,<2

@@ -14,10 +14,12 @@ import numpy as np
 import optuna
 from scipy.stats import binomtest
 
+from knntune.evaluation.design import make_design
 from knntune.evaluation.settings import AssessmentSettings
-from knntune.model.fitted import fit_model
 from knntune.tables.dataset import Dataset, make_dataset
 from knntune.tuning.assessment import assess
+from knntune.tuning.budget import Budget
+from knntune.tuning.running import Studies
 from knntune.tuning.settings import StudySettings
 
 FRESH_ROWS = 10_000
@@ -57,9 +59,10 @@ def simulate(scenario: Scenario, seed: int, study: dict) -> tuple[bool, float, f
     rng = np.random.default_rng(seed)
     table = scenario.draw(scenario.rows, rng).take(np.arange(scenario.rows).repeat(scenario.copies))
     settings = StudySettings(**study, seed=seed)
-    result = assess(table, settings, AssessmentSettings(baselines=False))
+    design = make_design(table, None, AssessmentSettings(baselines=False), seed)
+    result = assess(design, Studies.prepare(table, settings, design).run(Budget()), Budget())
     fresh = scenario.draw(FRESH_ROWS, rng)
-    probabilities = fit_model(table, result.study.best.candidate).probabilities(fresh.values)
+    probabilities = result.study.final_model(Budget()).probabilities(fresh.values)
     truth = (probabilities.argmax(axis=1) != fresh.labels).mean()
     wrong = result.test.wrong
     wilson = binomtest(int(wrong.sum()), len(wrong)).proportion_ci(method="wilson")

@@ -17,10 +17,11 @@ table:
 
 study:
   trials: 16 # the most; a study that has tried all of its space stops sooner
-  time_limit: null # seconds, after which no new trial starts
+  time_limit: null # seconds for the whole run, the final model included
   scoring: accuracy # or balanced_accuracy, f1_macro, roc_auc, log_loss
   selection: auto # score: it alone picks the winner; robust: with the Brier score; auto: robust if metrics are learned
   folds: 5 # on which each trial is scored
+  validation_rows: null # about the most that a trial scores; by default, as the size and the time allow
   seed: 0 # the same seed gives the same study
   n_jobs: -1 # cores to use; -1 is all
 

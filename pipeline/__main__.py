@@ -11,8 +11,7 @@ import sys
 from pathlib import Path
 
 from knntune.cli import main
-
-INTERRUPTED = 130
+from knntune.cli.signals import INTERRUPTED
 
 
 def translate(argument: str) -> list[str]:

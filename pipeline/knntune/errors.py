@@ -1,13 +1,34 @@
-"""The one exception for mistakes that a user can mend."""
+"""The one exception for mistakes that a user can mend, and pieces of its messages."""
 
+import errno
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 _LISTED = 8
+# Libraries wrap the system's error in their own, so its text is all that is sure to be left.
+_FULL_DISK = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "disk is full")
 
 
 class UserError(ValueError):
     """Bad input or a bad setting. The message is one line that names the cause and the remedy."""
+
+
+def exhaustion(error: BaseException) -> UserError | None:
+    """The message for a full disk or a lack of memory, if that is behind `error`."""
+    if isinstance(error, MemoryError):
+        return UserError("The memory is used up. Free some, or use fewer rows or columns.")
+    if any(text in str(error) for text in _FULL_DISK):
+        place = f" at {error.filename}" if isinstance(error, OSError) and error.filename else ""
+        return UserError(f"The disk is full{place}. Free some space.")
+    return None
+
+
+def some_of(names: Iterable[object], most: int) -> str:
+    """A list for a sentence: `a, b, c and 12 more`."""
+    texts = [str(name) for name in names]
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
 
 
 def suggest(wrong: object, right: Iterable[object]) -> str:

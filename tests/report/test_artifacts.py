@@ -1,7 +1,6 @@
 import math
 import re
 from base64 import b64decode
-from dataclasses import replace
 from html.parser import HTMLParser
 from types import SimpleNamespace
 from xml.etree import ElementTree
@@ -12,8 +11,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 
+from knntune.evaluation.design import make_design
 from knntune.evaluation.settings import AssessmentSettings
-from knntune.model.fitted import fit_model
 from knntune.report import write_artifacts
 from knntune.report.canvas import plain_style
 from knntune.report.confusion import MOST_CLASSES
@@ -21,6 +20,8 @@ from knntune.report.curves import plot_curve
 from knntune.report.weights import MOST_COLUMNS, plot_weights
 from knntune.tables.dataset import make_dataset
 from knntune.tuning.assessment import assess
+from knntune.tuning.budget import Budget
+from knntune.tuning.running import Studies
 from knntune.tuning.settings import StudySettings
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -73,14 +74,16 @@ def report(folder, dataset, weights=None, space=None, trials=1, scoring="accurac
     """Tune and write the artifacts. `weights` has a row for the model, then for each fold."""
     space = {"metric_learning": ["none"]} | (space or {})
     settings = StudySettings(trials=trials, folds=3, scoring=scoring, space=space)
-    assessment = assess(dataset, settings, AssessmentSettings(method="holdout"))
-    model = fit_model(dataset, assessment.study.best.candidate)
+    design = make_design(dataset, None, AssessmentSettings(method="holdout"), 0)
+    assessment = assess(design, Studies.prepare(dataset, settings, design).run(Budget()), Budget())
+    study = assessment.study
+    in_model = study.final_model(Budget()).column_weights if weights is None else weights[0]
     if weights is not None:
-        model = SimpleNamespace(schema=model.schema, column_weights=weights[0])
-        assessment = replace(assessment, study=replace(assessment.study, fold_weights=weights[1:]))
-    write_artifacts(folder, dataset, assessment, model)
+        in_folds = [SimpleNamespace(column_weights=row) for row in weights[1:]]
+        study.fold_embeddings[study.best.candidate.geometry] = in_folds
+    write_artifacts(folder, assessment, in_model)
     return SimpleNamespace(
-        folder=folder, dataset=dataset, assessment=assessment, model=model, page=Page(folder)
+        folder=folder, dataset=dataset, assessment=assessment, weights=in_model, page=Page(folder)
     )
 
 
@@ -212,6 +215,6 @@ def test_plots_show_a_part_of_many_long_names_and_the_tables_all(tmp_path):
 def test_the_users_plot_settings_are_neither_used_nor_changed(made, tmp_path):
     with matplotlib.rc_context({"text.usetex": True, "figure.facecolor": "black"}):
         before = matplotlib.rcParams.copy()
-        write_artifacts(tmp_path, made.dataset, made.assessment, made.model)
+        write_artifacts(tmp_path, made.assessment, made.weights)
         assert repr(dict.items(matplotlib.rcParams.copy())) == repr(dict.items(before))
     assert (tmp_path / PLOTS[0]).read_bytes() == (made.folder / PLOTS[0]).read_bytes()

@@ -6,14 +6,14 @@ import pytest
 
 from knntune.model.candidate import Candidate
 from knntune.report.comparisons import GRID_KS, effects, error_grid, leaders, ranked
-from knntune.tuning.study import Trial
+from knntune.tuning.trials import Trial
 
 
 def trial(selection_score, errors, **settings):
     errors = np.array(errors, float)
     curves = {"error": errors, "accuracy": 1 - errors, "log_loss": errors}
     ks, metrics = list(range(1, 2 * len(errors), 2)), {"selection_score": selection_score}
-    return Trial(0, Candidate(**settings), metrics, ks, curves, errors[None], 0.0)
+    return Trial(Candidate(**settings), metrics, ks, curves, errors[None])
 
 
 def study(*trials):

@@ -6,20 +6,24 @@ import pytest
 
 from knntune.errors import UserError
 from knntune.evaluation.baselines import FOREST, LOGISTIC, MAJORITY, TEXTBOOK
+from knntune.evaluation.design import make_design
 from knntune.evaluation.settings import AssessmentSettings
 from knntune.model.fitted import fit_model
 from knntune.tables.dataset import make_dataset
-from knntune.tuning import assessment
 from knntune.tuning.assessment import assess
+from knntune.tuning.budget import Budget
+from knntune.tuning.running import Studies
 from knntune.tuning.settings import StudySettings
 
 PLAIN = {"metric_learning": ["none"]}
 
 
-def run(dataset, test=None, *, method="auto", baselines=False, on_trial=None, **study):
+def run(dataset, test=None, *, method="auto", baselines=False, on_trial=id, **study):
     study = StudySettings(**{"trials": 3, "folds": 3, "space": PLAIN} | study)
     settings = AssessmentSettings(method=method, baselines=baselines, outer_folds=4)
-    return assess(dataset, study, settings, test, on_trial)
+    design, budget = make_design(dataset, test, settings, study.seed), Budget(study.time_limit)
+    studies = Studies.prepare(dataset, study, design).run(budget, on_trial=on_trial)
+    return assess(design, studies, budget)
 
 
 def blobs(n_rows, seed=0, **columns):
@@ -94,7 +98,7 @@ def test_labels_stay_intact():
 def test_a_small_table_has_every_row_tested_and_one_study_reported():
     heard = []
     result = run(blobs(90), on_trial=heard.append)
-    assert (result.method, result.tuning_rows) == ("nested", 90)
+    assert (result.method, len(result.study.rows)) == ("nested", 90)
     assert result.test.rows.tolist() == list(range(1, 91))
     assert [trial.number for trial in heard] == [trial.number for trial in result.study.trials]
     assert result.interval[0] < result.test_error < result.interval[1]
@@ -102,7 +106,7 @@ def test_a_small_table_has_every_row_tested_and_one_study_reported():
 
 def test_a_larger_table_has_a_holdout_unless_its_groups_are_few():
     result = run(blobs(1500))
-    assert (result.method, result.tuning_rows, len(result.test.rows)) == ("holdout", 1200, 300)
+    assert (result.method, len(result.study.rows), len(result.test.rows)) == ("holdout", 1200, 300)
     assert run(blobs(1500, groups=np.arange(1500) // 300)).method == "nested"
 
 
@@ -124,7 +128,7 @@ def test_a_test_file_is_scored_as_it_is():
     test.values[:3] = dataset.values[:3]
     test.labels[-2:] = 2
     result = run(dataset, replace(test, classes=np.arange(3)), baselines=True)
-    assert (result.method, result.tuning_rows) == ("test file", 100)
+    assert (result.method, len(result.study.rows)) == ("test file", 100)
     for error, trial in [
         (result.test_error, result.study.best),
         (result.baselines[TEXTBOOK], result.study.trials[0]),
@@ -141,13 +145,6 @@ def test_knn_is_said_to_lose_where_it_does():
     result = run(make_dataset(X, X[:, 0] > 0), method="holdout", baselines=True)
     assert list(result.baselines) == [TEXTBOOK, MAJORITY, LOGISTIC, FOREST]
     assert said(result, "loses to the logistic regression and the random forest")
-
-
-def test_the_studies_share_one_time_limit(monkeypatch):
-    clock = iter([0, 0, 4, 13])
-    monkeypatch.setattr(assessment, "monotonic", lambda: next(clock))
-    shares = assessment._share_time(StudySettings(time_limit=12), 3)
-    assert [share.time_limit for share in shares] == [4, 4, assessment.MIN_SECONDS]
 
 
 def test_two_groups_are_too_few_to_train_tune_and_test():

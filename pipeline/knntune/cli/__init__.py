@@ -1,15 +1,16 @@
 """The `knntune` command: arguments in; progress, messages and an exit status out."""
 
+import logging
 import os
 import shlex
 import shutil
-import signal
 import sys
 from collections.abc import Sequence
 
 from knntune.cli.commands import app
+from knntune.cli.signals import unwinding
 from knntune.cli.terminal import plain
-from knntune.errors import UserError
+from knntune.errors import UserError, exhaustion
 
 # MLflow reads these when it is imported, which the commands put off. The user's own values win.
 MLFLOW_DEFAULTS = {
@@ -17,7 +18,9 @@ MLFLOW_DEFAULTS = {
     "MLFLOW_LOGGING_LEVEL": "WARNING",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",  # it would spoil --json
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "4",  # give a silent server half a minute, not four
+    # MLflow would give a server that has gone minutes. A study tries again by itself.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
 }
 
 
@@ -25,13 +28,14 @@ def main(arguments: Sequence[str] | None = None, launcher: Sequence[str] | None 
     """`launcher` starts this program where `knntune` is not on PATH; next steps are spelt so."""
     for name, value in MLFLOW_DEFAULTS.items():
         os.environ.setdefault(name, value)
-    # Unwind as for Ctrl-C, so that runs are ended and half-written files are removed.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(signal.Signals[name]) != signal.SIG_IGN:
-            signal.signal(signal.Signals[name], signal.default_int_handler)
+    # MLflow would print a traceback before each failure of a database that we explain.
+    logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: not record.exc_info)
     program = "knntune" if shutil.which("knntune") else shlex.join(launcher or sys.argv[:1])
     try:
-        app(arguments, prog_name=program)
-    except UserError as error:
-        print(f"Error: {plain(error)}", file=sys.stderr)
+        with unwinding():
+            app(arguments, prog_name=program)
+    except Exception as error:
+        if not (mistake := error if isinstance(error, UserError) else exhaustion(error)):
+            raise
+        print(f"Error: {plain(mistake)}", file=sys.stderr)
         sys.exit(2)

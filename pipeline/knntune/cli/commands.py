@@ -5,9 +5,11 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Context, Option, Typer, launch
+from typer import Argument, Context, Exit, Option, Typer, launch
 
+from knntune.cli.signals import INTERRUPTED, winding_up
 from knntune.cli.terminal import make_console, print_lines, print_sentences
+from knntune.tuning.budget import Budget
 
 app = Typer(
     help="Tune a k-nearest-neighbour classifier, compare the trials in MLflow, use the model.",
@@ -42,7 +44,7 @@ def tune(
     drop: Drop = None,
     trials: Trials = None,
     time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="Start no trial after this long.")
+        float | None, Option(metavar="SECONDS", help="For the whole run, model included.")
     ] = None,
     scoring: Annotated[
         str | None,
@@ -51,10 +53,17 @@ def tune(
     group: Group = None,
     time: Time = None,
     seed: Seed = None,
+    resume: Annotated[
+        str | None, Option(metavar="RUN_ID", help="Go on with this study, as it began.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the trials on this Dask cluster.")
+    ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Also write the model here.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Search for the best k-NN model, test it, and log it all to MLflow."""
+    budget = Budget()  # First, as the imports are part of the time.
     from knntune.workflow.settings import load_settings
 
     settings = load_settings(
@@ -64,14 +73,19 @@ def tune(
     )
     from knntune.cli.progress import progress_bar
 
-    with progress_bar("Starting", trials=settings.study.trials) as bar:
-        from knntune.cli import summary
-        from knntune.workflow.tune import tune
+    with winding_up(budget):
+        with progress_bar("Starting", budget=budget) as bar:
+            from knntune.cli import summary
+            from knntune.workflow.jobs import Request
+            from knntune.workflow.tune import tune
 
-        outcome = tune(data, test, out, settings, bar)
-    summary.show_outcome(make_console(stderr=as_json), outcome, context.find_root().command_path)
-    if as_json:
-        print(json.dumps(summary.as_json(outcome)))
+            outcome = tune(Request(data, test, settings, resume, scheduler, out), budget, bar)
+        program = context.find_root().command_path
+        summary.show_outcome(make_console(stderr=as_json), outcome, program)
+        if as_json:
+            print(json.dumps(summary.as_json(outcome)))
+    if budget.stopped:
+        raise Exit(INTERRUPTED)
 
 
 @app.command()

@@ -3,31 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import timedelta
 from math import inf
+from statistics import mean
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.table import Column
 
 from knntune.cli.reading import show_table
-from knntune.cli.terminal import make_console, plain
+from knntune.cli.terminal import make_console, plain, print_lines
 from knntune.neighbors.compiling import on_compile
 from knntune.tables.dataset import Dataset
+from knntune.tuning.budget import Budget
 
 if TYPE_CHECKING:
-    from knntune.tuning.study import Trial
+    from knntune.tuning.trials import Trial
 
 COMPILING = "Compiling the search for this machine, once. Later runs start faster."
 MOST_COLUMNS = 20  # listed one by one at the start of a study
+LOG_SECONDS = 30  # between two lines on the study's progress, where there is no bar
 
 
 @contextmanager
-def progress_bar(text: str, live: bool = True, trials: int = 0) -> Iterator[Bar]:
+def progress_bar(text: str, live: bool = True, budget: Budget | None = None) -> Iterator[Bar]:
     console = make_console(stderr=True)
     progress = Progress(
         SpinnerColumn(),
-        TextColumn("{task.description}", markup=False),
-        BarColumn(20),
+        TextColumn("{task.description}", markup=False, table_column=Column(overflow="ellipsis")),
+        BarColumn(10),
         TimeElapsedColumn(),
         TextColumn("{task.fields[detail]}", markup=False),
         console=console,
@@ -36,16 +42,47 @@ def progress_bar(text: str, live: bool = True, trials: int = 0) -> Iterator[Bar]
         disable=not (live and console.is_terminal),
     )
     with progress, on_compile(lambda: console.print(COMPILING)):
-        yield Bar(progress, text, trials)
+        yield Bar(progress, text, budget or Budget())
+
+
+class Standing:
+    """The best so far and the time left. As text, it is up to date whenever it is drawn."""
+
+    def __init__(self, budget: Budget, most_trials: int) -> None:
+        self.best: Trial | None = None
+        self.tuning = True
+        self._budget, self._most_trials = budget, most_trials
+        self._seconds: list[float] = []
+        self._latest = monotonic()
+
+    def add(self, trial: Trial) -> None:
+        if self.best is None or trial.value > self.best.value:
+            self.best = trial
+        # Outer folds take their turns in between, and a resumed trial takes no time now.
+        self._seconds.append(max(trial.seconds, monotonic() - self._latest))
+        self._latest = monotonic()
+
+    def __str__(self) -> str:
+        parts = [f"best {_scores(self.best)[-1]}"] if self.best else []
+        by_pace = inf
+        if self._seconds and self.tuning:
+            to_run = self._most_trials - len(self._seconds)
+            by_pace = to_run * mean(self._seconds) - (monotonic() - self._latest)
+        if self._budget.stopped:
+            parts.append("stopping")
+        elif (left := min(by_pace, self._budget.left())) < inf:
+            rough = "about " if left == by_pace else ""
+            parts.append(f"{rough}{timedelta(seconds=round(max(0, left)))} left")
+        return ", ".join(parts)
 
 
 class Bar:
-    def __init__(self, progress: Progress, text: str, trials: int) -> None:
-        self._progress = progress
-        self._steps = trials + 1  # the last is all that follows the study
+    def __init__(self, progress: Progress, text: str, budget: Budget) -> None:
+        self._progress, self._budget = progress, budget
         self._task = progress.add_task(text, total=None, detail="")
         self._rows = 0
-        self._best_score = -inf
+        self._standing = Standing(budget, 0)
+        self._logged = monotonic()
 
     def on_rows(self, count: int) -> None:
         self._rows += count
@@ -54,21 +91,35 @@ class Bar:
     def on_table(self, dataset: Dataset) -> None:
         show_table(self._progress.console, dataset, len(dataset.schema.columns) <= MOST_COLUMNS)
 
+    def on_run(self, run_id: str, trials: int) -> None:
+        self._say(f"Run {run_id}. If it is cut off, go on with --resume {run_id}")
+        self._standing = Standing(self._budget, trials)
+        # The last step is all that follows the trials.
+        self._progress.update(self._task, total=trials + 1, detail=self._standing)
+
     def on_stage(self, text: str) -> None:
+        self._standing.tuning = self._standing.best is None
         self._progress.update(self._task, description=plain(text))
         if self._progress.disable:
-            self._progress.console.print(plain(text))
+            self._say(text)
 
     def on_trial(self, trial: Trial) -> None:
         """Print each trial that takes the lead."""
-        if (score := trial.metrics["selection_score"]) > self._best_score:
-            self._best_score = score
-            scores = "  ".join(
-                f"{name} {value:.4f}"
-                for name, value in trial.metrics.items()
-                if name.startswith("cv_") and name != "cv_accuracy"
-            )
-            self._progress.console.print(
-                f"  trial {trial.number:>3}  {scores}  {trial.candidate.describe()}"
-            )
-        self._progress.update(self._task, total=self._steps, advance=1)
+        self._standing.add(trial)
+        if trial is self._standing.best:
+            scores = "  ".join([*_scores(trial), f"cv_brier {trial.metrics['cv_brier']:.4f}"])
+            self._say(f"  trial {trial.number:>3}  {scores}  {trial.candidate.describe()}")
+        if self._progress.disable and monotonic() - self._logged > LOG_SECONDS:
+            self._logged = monotonic()
+            self._say(f"  after trial {trial.number}: {self._standing}")
+        self._progress.update(self._task, advance=1)
+
+    def _say(self, line: str) -> None:
+        with suppress(OSError):  # A closed terminal must not cost the model.
+            print_lines(self._progress.console, [line])
+
+
+def _scores(trial: Trial) -> list[str]:
+    """The error, and then the study's score if that is another."""
+    names = (name for name in trial.curves if name != "accuracy")
+    return [f"cv_{name} {trial.metrics[f'cv_{name}']:.4f}" for name in names]

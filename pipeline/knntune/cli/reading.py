@@ -4,7 +4,8 @@ from collections import defaultdict
 
 from rich.console import Console
 
-from knntune.cli.terminal import print_sentences, print_table, some_of
+from knntune.cli.terminal import print_sentences, print_table
+from knntune.errors import some_of
 from knntune.tables.dataset import Dataset
 
 MOST_CLASSES = 30

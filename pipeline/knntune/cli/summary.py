@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from rich.console import Console
 
-from knntune.cli.terminal import plain, print_lines, print_sentences, print_table, some_of
+from knntune.cli.terminal import plain, print_lines, print_sentences, print_table
+from knntune.errors import some_of
 from knntune.evaluation.predictions import Predictions
 from knntune.tuning.assessment import Assessment
+from knntune.tuning.testing import WINNER
 from knntune.workflow.tune import Outcome
 
 # What fits on a screen. The report holds everything.
@@ -34,6 +36,9 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         "assessment": assessment.method,
         "baseline_errors": assessment.baselines,
         "verdicts": assessment.verdicts,
+        "notes": assessment.notes,
+        "journal": str(outcome.journal),
+        "logged": outcome.logged,
     }
 
 
@@ -42,6 +47,7 @@ def show_outcome(console: Console, outcome: Outcome, program: str) -> None:
     _show_weights(console, outcome)
     _show_classes(console, outcome.assessment.test)
     _show_scores(console, outcome.assessment)
+    study = outcome.assessment.study
     model = shlex.quote(str(outcome.out or outcome.model_uri))
     console.print()
     print_lines(
@@ -49,17 +55,27 @@ def show_outcome(console: Console, outcome: Outcome, program: str) -> None:
         [
             f"Run:      {outcome.run_id}",
             f"Model:    {outcome.model_uri}" + (f", and in {model}" if outcome.out else ""),
-            f"          It holds the {len(outcome.dataset):,} training rows: share it as you "
+            f"          It holds the {len(study.dataset):,} training rows: share it as you "
             "would the table.",
             f"Predict:  {program} predict {model} NEW_ROWS.csv",
             f"Compare:  {program} ui",
         ],
     )
+    resume = f"{program} tune --resume {outcome.run_id}"
+    if not outcome.logged:
+        print_lines(console, [f"MLflow's store has gone away. To log the rest later: {resume}"])
+    elif study.cut_short:
+        print_lines(console, [f"Continue: {resume}"])
+    if outcome.has_stale_params:
+        console.print(
+            "A tracking server lets no parameter change, so the study's are still its first "
+            "winner's. The new winner's are in its tags best.*, and on its model."
+        )
 
 
 def _show_weights(console: Console, outcome: Outcome) -> None:
-    names, weights = outcome.model.schema.names, outcome.model.column_weights
-    in_folds = outcome.assessment.study.fold_weights
+    study, weights = outcome.assessment.study, outcome.column_weights
+    names, in_folds = study.dataset.schema.names, study.fold_weights
     if np.all(weights == 1):
         console.print("\nThe winner gives every column the same weight.")
         return
@@ -109,12 +125,12 @@ def _mistakes(classes: np.ndarray, counts: np.ndarray, true: int) -> str:
 
 
 def _show_scores(console: Console, assessment: Assessment) -> None:
-    errors = {"tuned k-NN": assessment.test_error} | assessment.baselines
+    errors = {WINNER: assessment.test_error} | assessment.baselines
     headers = ["On the same test rows", "Error"]
     rows = [[name, f"{error:.2%}"] for name, error in errors.items()]
     if assessment.scoring != "accuracy":
         headers.append(assessment.scoring)
-        scores = {"tuned k-NN": assessment.test_score} | assessment.baseline_scores
+        scores = {WINNER: assessment.test_score} | assessment.baseline_scores
         rows = [[name, error, f"{scores[name]:.4f}"] for name, error in rows]
     print_table(console, headers, rows)
     console.print()

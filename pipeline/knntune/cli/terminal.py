@@ -47,10 +47,3 @@ def print_table(
         table.add_row(*(plain(cell) for cell in row))
     console.print()
     console.print(table, soft_wrap=False)
-
-
-def some_of(names: Iterable[object], most: int) -> str:
-    """A list for a sentence: `a, b, c and 12 more`."""
-    texts = [str(name) for name in names]
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + more

@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 from numpy.typing import NDArray
 
+from knntune.halting import checkpoint
 from knntune.tables.dataset import Dataset
 
 TEXTBOOK = "textbook k-NN"
@@ -23,8 +24,16 @@ MIN_ROWS_FOR_THREADS = 1000
 # Every node of a tree stores a number for each class. Trees are grown in batches that hold about
 # this many rows x classes x trees, a few hundred MB at worst.
 BATCH_CELLS = 2e7
+# Roughly what a forest takes, for each row and each column that a node looks at. A batch takes
+# about a second at most, so that a time limit can cut in.
+FOREST_SECONDS = 4e-5
 # Test rows far outside the training range must still fit the forest's float32.
 MAX_DEVIATIONS = 1e6
+
+
+def baseline_seconds(rows: int, columns: int) -> float:
+    """A rough estimate, for sharing out a time limit."""
+    return FOREST_SECONDS * min(rows, MAX_ROWS) * math.sqrt(columns)
 
 
 def baseline_probabilities(
@@ -93,6 +102,7 @@ def _logistic(
         (OneHotEncoder(handle_unknown="ignore"), categorical), remainder="passthrough"
     )
     model = make_pipeline(one_hot, LogisticRegression(class_weight=class_weight))
+    checkpoint()
     return model.fit(references, labels).predict_proba(queries)
 
 
@@ -106,10 +116,12 @@ def _forest(
 ) -> NDArray[np.float64]:
     from sklearn.ensemble import RandomForestClassifier
 
-    n_batches = math.ceil(TREES * len(labels) * len(np.unique(labels)) / BATCH_CELLS)
+    by_memory = TREES * len(labels) * len(np.unique(labels)) / BATCH_CELLS
+    n_batches = math.ceil(max(by_memory, baseline_seconds(*references.shape)))
     n_jobs = n_jobs if len(labels) >= MIN_ROWS_FOR_THREADS else 1
     votes = np.zeros(1)
     for trees in np.array_split(np.arange(TREES), min(n_batches, TREES)):
+        checkpoint()
         forest = RandomForestClassifier(
             len(trees), class_weight=class_weight, n_jobs=n_jobs, random_state=rng.integers(2**31)
         )

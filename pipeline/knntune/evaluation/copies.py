@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from knntune.tables.dataset import Dataset
+from knntune.tables.fingerprints import cell_hashes
 
 # A row that fills this share of a table is a common state, such as "nothing measured". Held
 # together it would be most of a fold. The floor keeps a tiny table's copies from passing for one.
@@ -28,8 +29,6 @@ MAX_TWIN_SHARE_IF_ALL = 0.95
 # Near twins are counted on this many rows, in the columns where enough of those rows differ.
 PROBES = 1000
 MIN_CHANGED = 50
-# Rows are hashed in blocks of this many cells, which fit in cache.
-BLOCK_CELLS = 2**15
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Repeats:
 
 def find_repeats(dataset: Dataset) -> Repeats:
     """Decide which rows are copies, by the columns that enter the distance."""
-    hashes = fingerprints(dataset.values)
+    hashes = dataset.fingerprints
     patterns, distinct = pd.factorize(hashes)
     records = np.arange(len(dataset))
     if len(distinct) < len(dataset):
@@ -57,20 +56,6 @@ def find_repeats(dataset: Dataset) -> Repeats:
             records[rows] = len(dataset) + patterns[rows]
             records = pd.factorize(records)[0]
     return Repeats(records, observed=int(records.max()) + 1 - len(distinct))
-
-
-def fingerprints(values: NDArray[np.float64]) -> NDArray[np.uint64]:
-    """A 64-bit hash of each row: the sum of its cells' hashes."""
-    step = 1 + BLOCK_CELLS // values.shape[1]
-    blocks = (values[start : start + step] for start in range(0, len(values), step))
-    return np.concatenate([_cell_hashes(block).sum(axis=1) for block in blocks])
-
-
-def _cell_hashes(values: NDArray[np.float64]) -> NDArray[np.uint64]:
-    """Blanks hash alike, and so do 0 and -0. The same value differs from column to column."""
-    cells = np.where(np.isnan(values), np.nan, values + 0.0)
-    factors = pd.util.hash_array(np.arange(1, values.shape[1] + 1)) | 1
-    return pd.util.hash_array(cells.ravel()).reshape(cells.shape) * factors
 
 
 def _copied(dataset: Dataset, rows: NDArray[np.intp], hashes: NDArray[np.uint64]) -> bool:
@@ -102,7 +87,7 @@ def _near_twin_share(probes: NDArray[np.float64], hashes: NDArray[np.uint64]) ->
     The column where it happens most counts: a column that depends on the others, once changed,
     gives rows that could not occur, and would understate chance.
     """
-    cells = _cell_hashes(probes)
+    cells = cell_hashes(probes)
     change = np.roll(cells, 1, axis=0) - cells
     altered = cells.sum(axis=1, keepdims=True) + change
     exists = pd.Index(altered.ravel()).isin(hashes).reshape(altered.shape)

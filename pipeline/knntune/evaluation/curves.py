@@ -1,5 +1,6 @@
 """A geometry's score at every k and for every vote, from one search of each fold."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -9,18 +10,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from knntune.evaluation.sampling import sample_folds, worths
 from knntune.evaluation.scores import PER_CLASS, Confusion, log_loss, roc_auc
+from knntune.evaluation.splits import Split
 from knntune.model.candidate import Candidate, ClassWeight, Geometry, Weights
 from knntune.model.embedding import Embedding
 from knntune.model.fitted import embed, make_voters
-from knntune.model.learning import Learner, one_blas_thread
+from knntune.model.learning import Learner, Step, one_blas_thread
 from knntune.model.votes import Count, balance, count_votes
 from knntune.neighbors.records import Neighbors
 from knntune.neighbors.threads import spread
 from knntune.tables.dataset import Dataset
 
 Floats = NDArray[np.float64]
-Split = tuple[NDArray[np.intp], NDArray[np.intp]]
+FoldScores = list[dict[str, Floats]]  # For each way of voting, each score at each k.
 
 # The shares of probability that may be spread evenly over the classes. Each k takes the one with
 # the least log loss if that is the score, or else the least Brier score.
@@ -54,33 +57,70 @@ class _Sums(NamedTuple):
 
 
 class Evaluator:
-    """Scores geometries on fixed folds. Whatever it fits sees a fold's training rows alone."""
+    """Scores geometries on fixed folds. Whatever it fits sees a fold's training rows alone.
+
+    `embeddings` and `curves` do all the work here. A cluster instead calls `learners` and
+    `score_fold` on its workers, and `average` on what they send back.
+    """
 
     def __init__(
         self,
         dataset: Dataset,
-        folds: Sequence[Split],
+        splits: Sequence[Split],
         votes: Sequence[tuple[Weights, ClassWeight]],
         scoring: str,
         threads: int,
+        most_rows: float = math.inf,
     ) -> None:
-        self._dataset, self._folds, self._votes = dataset, folds, votes
-        self._scoring, self._threads = scoring, threads
-        self._learners = [Learner(dataset, train) for train, _ in folds]
+        self._dataset, self._votes, self._scoring, self._threads = dataset, votes, scoring, threads
+        self.folds = sample_folds(splits, dataset.labels, most_rows)
+        self.learners = [Learner(dataset, fold.train) for fold in self.folds]
+
+    def expect(self, geometries: Sequence[Geometry], ks: list[int]) -> None:
+        """These curves will be asked for next. One process has no cores to spare for them."""
 
     def embeddings(self, geometry: Geometry) -> list[Embedding]:
         """Each fold's embedding. They are fitted once, and kept for later trials."""
-        with one_blas_thread(geometry):
-            spread(
-                lambda i: self._learners[i].fit(geometry), range(len(self._folds)), self._threads
-            )
-        return [learner.fit(geometry) for learner in self._learners]
+        step = Step.of(geometry)
+        with one_blas_thread(step.learning != "none"):
+            spread(lambda i: self.learners[i].fit(step), range(len(self.folds)), self._threads)
+        return [learner.fit(step).embedding for learner in self.learners]
 
     def curves(self, geometry: Geometry, ks: list[int]) -> list[Curve]:
         folds = [
-            self._score_fold(geometry, embedding, *fold, np.array(ks))
-            for embedding, fold in zip(self.embeddings(geometry), self._folds, strict=True)
+            self.score_fold(number, geometry, embedding, ks, self._threads)
+            for number, embedding in enumerate(self.embeddings(geometry))
         ]
+        return self.average(geometry, ks, folds)
+
+    def score_fold(
+        self, number: int, geometry: Geometry, embedding: Embedding, ks: list[int], threads: int
+    ) -> FoldScores:
+        dataset, fold, classes = self._dataset, self.folds[number], len(self._dataset.classes)
+        voters = make_voters(dataset.take(fold.train), geometry, embedding, threads)
+        votes = [
+            voters.vote(weights, balance(voters.labels, classes, class_weight))
+            for weights, class_weight in self._votes
+        ]
+        truth, worth = dataset.labels[fold.scored], worths(fold, dataset.labels)
+
+        # The Brier score weighs the classes as the study's score does.
+        stakes = balance(dataset.labels[fold.valid], classes, PER_CLASS.get(self._scoring, "none"))
+        stakes = stakes[truth] * (1 if worth is None else worth)
+        stakes /= stakes.sum()
+
+        def read(found: Neighbors, block: slice) -> list[_Sums]:
+            keep, at = self._scoring == "roc_auc", np.array(ks)
+            counts = (count_votes(found, voters.labels, v, at, truth[block], keep) for v in votes)
+            own = None if worth is None else worth[block]
+            return [self._sum(count, truth[block], stakes[block], own) for count in counts]
+
+        values, references = dataset.values[fold.scored], dataset.rows[fold.train]
+        queries = embed(values, geometry, embedding, references, threads)
+        blocks = voters.poll(queries, ks[-1], read, threads)
+        return [self._score(sums, truth, worth) for sums in zip(*blocks, strict=True)]
+
+    def average(self, geometry: Geometry, ks: list[int], folds: list[FoldScores]) -> list[Curve]:
         candidates = [
             Candidate(**vars(geometry), weights=weights, class_weight=class_weight)
             for weights, class_weight in self._votes
@@ -90,58 +130,32 @@ class Evaluator:
             for candidate, *scores in zip(candidates, *folds, strict=True)
         ]
 
-    def _score_fold(
-        self,
-        geometry: Geometry,
-        embedding: Embedding,
-        train: NDArray[np.intp],
-        valid: NDArray[np.intp],
-        ks: NDArray[np.int64],
-    ) -> list[dict[str, Floats]]:
-        dataset, training = self._dataset, self._dataset.take(train)
-        voters, truth = (
-            make_voters(training, geometry, embedding, self._threads),
-            dataset.labels[valid],
-        )
-        votes = [
-            voters.vote(weights, balance(voters.labels, len(dataset.classes), class_weight))
-            for weights, class_weight in self._votes
-        ]
-
-        # The Brier score weighs the classes as the study's score does.
-        stakes = balance(truth, len(dataset.classes), PER_CLASS.get(self._scoring, "none"))[truth]
-        stakes /= stakes.sum()
-
-        def read(found: Neighbors, block: slice) -> list[_Sums]:
-            keep = self._scoring == "roc_auc"
-            counts = (count_votes(found, voters.labels, v, ks, truth[block], keep) for v in votes)
-            return [self._sum(count, truth[block], stakes[block]) for count in counts]
-
-        queries = embed(dataset.values[valid], geometry, embedding, training.rows, self._threads)
-        blocks = voters.poll(queries, int(ks[-1]), read, self._threads)
-        return [self._score(sums, truth) for sums in zip(*blocks, strict=True)]
-
-    def _sum(self, count: Count, truth: NDArray[np.int32], stakes: Floats) -> _Sums:
+    def _sum(
+        self, count: Count, truth: NDArray[np.int32], stakes: Floats, worth: Floats | None
+    ) -> _Sums:
         classes, shares = len(self._dataset.classes), count.true_shares
         smoothings = SMOOTHINGS if self._scoring == "log_loss" else ()
+        log_losses = [log_loss(shares * (1 - s) + s / classes, worth) for s in smoothings]
         return _Sums(
-            Confusion.count(truth, count.winners, classes),
+            Confusion.count(truth, count.winners, classes, worth),
             np.einsum("i,ij->j", stakes, shares),
             np.einsum("i,ij->j", stakes, count.squares),
-            np.array([log_loss(shares * (1 - s) + s / classes) * len(truth) for s in smoothings]),
+            np.array(log_losses) * stakes.sum(),
             count.probabilities() if self._scoring == "roc_auc" else count.votes,
         )
 
-    def _score(self, blocks: Sequence[_Sums], truth: NDArray[np.int32]) -> dict[str, Floats]:
+    def _score(
+        self, blocks: Sequence[_Sums], truth: NDArray[np.int32], worth: Floats | None
+    ) -> dict[str, Floats]:
         confusions, shares, squares, log_losses, probabilities = zip(*blocks, strict=True)
-        confusion, rows = reduce(add, confusions), len(truth)
+        confusion = reduce(add, confusions)
         kept, even = 1 - SMOOTHINGS[:, None], 1 / len(self._dataset.classes)
         brier = kept**2 * (sum(squares) - even) - 2 * kept * (sum(shares) - even)
         scores = {"accuracy": confusion.accuracy, "brier": brier + 1 - even}
         if self._scoring == "log_loss":
-            return scores | {"log_loss": np.sum(log_losses, axis=0) / rows}
+            return scores | {"log_loss": np.sum(log_losses, axis=0)}
         if self._scoring == "roc_auc":
-            return scores | {"roc_auc": roc_auc(truth, np.concatenate(probabilities))}
+            return scores | {"roc_auc": roc_auc(truth, np.concatenate(probabilities), worth)}
         return scores | {self._scoring: getattr(confusion, self._scoring)}
 
     def _average(

@@ -3,27 +3,39 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 
+from knntune.errors import some_of
 from knntune.evaluation.baselines import MAX_ROWS
-from knntune.evaluation.copies import find_repeats, fingerprints
+from knntune.evaluation.copies import find_repeats
+from knntune.evaluation.design import Design
 from knntune.evaluation.predictions import Predictions
-from knntune.evaluation.splits import Split
+from knntune.evaluation.splits import Rows
 from knntune.tables.dataset import Dataset
 
 NAMES_SHOWN = 5
 
 
-def describe_splits(dataset: Dataset, splits: list[Split], nested: bool) -> Iterator[str]:
-    """The design of a test made from the table's own rows."""
-    n_tested = sum(len(test) for _, test in splits)
-    if nested:
+def describe_test(design: Design, tested: Rows) -> Iterator[str]:
+    """Where the rows at the positions `tested` come from."""
+    count = f"{len(tested):,}"
+    if len(tested) < design.set_aside:
+        count = f"a random {count} of the {design.set_aside:,}"
+    elif design.method == "test file":
+        count = f"the {count}"
+    if design.method == "test file":
+        yield f"The error is from {count} rows of the test file."
+        yield from _describe_overlap(design.dataset, design.source, tested)
+        return
+    if design.method == "nested":
         yield (
-            f"The error is from nested folds: {n_tested:,} rows were each predicted by the winner "
-            f"of a study that never saw them ({len(splits)} studies). The logged study used all "
+            f"The error is from nested folds: {count} rows were each predicted by the winner of a "
+            f"study that never saw them ({len(design.splits)} studies). The logged study used all "
             "rows."
         )
     else:
-        yield f"The error is from {n_tested:,} rows that were set aside before tuning."
+        yield f"The error is from {count} rows that were set aside before tuning."
+    dataset = design.dataset
     if dataset.groups is not None:
         yield "No group is on both sides of a split, so the error is that on new groups."
     if dataset.times is not None:
@@ -45,10 +57,9 @@ def describe_repeats(dataset: Dataset) -> Iterator[str]:
         )
 
 
-def describe_test_file(dataset: Dataset, test: Dataset) -> Iterator[str]:
+def _describe_overlap(dataset: Dataset, test: Dataset, tested: Rows) -> Iterator[str]:
     """The user's own test rows are scored as they are, so say what they share with the table."""
-    yield f"The error is from the {len(test):,} rows of the test file."
-    if shared := np.isin(fingerprints(test.values), fingerprints(dataset.values)).sum():
+    if shared := pd.Index(test.fingerprints[tested]).isin(dataset.fingerprints).sum():
         yield (
             f"Test rows identical to a training row: {shared:,}. If they are copies, the error "
             "is too low."
@@ -63,9 +74,12 @@ def describe_untested(test: Predictions) -> Iterator[str]:
         yield f"The model trains on {_classes(untested)}, which cannot be scored: no test row."
 
 
-def describe_baselines(n_training_rows: int) -> Iterator[str]:
+def describe_baselines(design: Design, scored: bool) -> Iterator[str]:
     """Whether the baselines saw less than k-NN did."""
-    if n_training_rows > MAX_ROWS:
+    n_training_rows = len(design.splits[-1][0])
+    if design.baselines and not scored:
+        yield "No time was left for the majority class, logistic regression and random forest."
+    elif scored and n_training_rows > MAX_ROWS:
         yield (
             f"To save time, the logistic regression and the random forest trained on a sample of "
             f"{MAX_ROWS:,} of the {n_training_rows:,} rows. They may do better on all."
@@ -73,6 +87,5 @@ def describe_baselines(n_training_rows: int) -> Iterator[str]:
 
 
 def _classes(labels: np.ndarray) -> str:
-    names = ", ".join(repr(str(label)) for label in labels[:NAMES_SHOWN])
-    more = f" and {len(labels) - NAMES_SHOWN} more" if len(labels) > NAMES_SHOWN else ""
-    return f"class{'es' if len(labels) > 1 else ''} {names}{more}"
+    names = some_of((repr(str(label)) for label in labels), NAMES_SHOWN)
+    return f"class{'es' if len(labels) > 1 else ''} {names}"

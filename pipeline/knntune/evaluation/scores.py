@@ -1,10 +1,15 @@
-"""Scores at every k, from sums over the validation rows. Each equals scikit-learn's."""
+"""Scores at every k, from sums over the validation rows. Each equals scikit-learn's.
+
+In a sample, `worths` say how many rows each stands for. Rows of one class are worth the same.
+"""
 
 from dataclasses import dataclass, fields
 from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
+
+from knntune.halting import checkpoint
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.integer]
@@ -39,11 +44,14 @@ class Confusion:
     hits: Codes
 
     @classmethod
-    def count(cls, truth: Codes, winners: Codes, classes: int) -> "Confusion":
+    def count(
+        cls, truth: Codes, winners: Codes, classes: int, worths: Floats | None = None
+    ) -> "Confusion":
         ks = winners.shape[1]
         cells = (winners + np.arange(ks) * classes) * 2 + (winners == truth[:, None])
-        counts = np.bincount(cells.ravel(), minlength=ks * classes * 2).reshape(ks, classes, 2)
-        support = np.bincount(truth, minlength=classes)
+        each = None if worths is None else worths.repeat(ks)
+        counts = np.bincount(cells.ravel(), each, ks * classes * 2).reshape(ks, classes, 2)
+        support = np.bincount(truth, worths, classes)
         return cls(np.tile(support, (ks, 1)), counts.sum(axis=2), counts[..., 1])
 
     def __add__(self, other: "Confusion") -> "Confusion":
@@ -62,26 +70,33 @@ class Confusion:
         return _mean_ratio(2 * self.hits, self.support + self.claims)
 
 
-def log_loss(true_probabilities: Floats) -> Floats:
+def log_loss(true_probabilities: Floats, worths: Floats | None = None) -> Floats:
     tiny = np.finfo(np.float64).eps
-    return -np.log(true_probabilities.clip(tiny, 1 - tiny)).mean(axis=0)
+    return -np.average(np.log(true_probabilities.clip(tiny, 1 - tiny)), 0, worths)
 
 
-def roc_auc(truth: Codes, probabilities: Floats) -> Floats:
+def roc_auc(truth: Codes, probabilities: Floats, worths: Floats | None = None) -> Floats:
     """Each class against the rest, from (rows, ks, classes) probabilities."""
     present = np.unique(truth)
     if len(present) < 2:
         return np.full(probabilities.shape[1], np.nan)
+    worths = np.ones(len(truth)) if worths is None else worths
     areas = []
     for label in present[-1:] if probabilities.shape[2] == 2 else present:
-        members = probabilities[truth == label, :, label].T
-        others = np.sort(probabilities[truth != label, :, label].T, axis=1)
-        beaten = [
-            rest.searchsorted(own, "left").sum() + rest.searchsorted(own, "right").sum()
-            for own, rest in zip(members, others, strict=True)
-        ]
-        areas.append(np.divide(beaten, 2 * members.shape[1] * others.shape[1]))
+        checkpoint()
+        inside = truth == label
+        members, others = (probabilities[side, :, label].T for side in (inside, ~inside))
+        rest = worths[~inside]
+        areas.append([_area(*pair, rest) for pair in zip(members, others, strict=True)])
     return np.mean(areas, axis=0)
+
+
+def _area(members: Floats, others: Floats, worths: Floats) -> float:
+    """The share of the others that a member beats, on average. A tie counts half."""
+    order = others.argsort()
+    others, below = others[order], np.append(0, worths[order].cumsum())
+    beaten = below[others.searchsorted(members)] + below[others.searchsorted(members, "right")]
+    return beaten.sum() / (2 * len(members) * below[-1])
 
 
 def _mean_ratio(parts: Codes, wholes: Codes) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knntune.model.embedding import BLANK, RANK, VALUE, Embedding
+from knntune.model.scaling import MOST_ONE_HOT
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.integer]
@@ -17,6 +18,12 @@ Codes = NDArray[np.integer]
 _PRIOR_ROWS = 10  # A category's class shares are shrunk as if by so many average rows.
 _MOST_SHARES = 16  # Only the largest classes' shares become features.
 _PARTS = 5
+
+
+def count_features(n_categories: Codes, learned: bool) -> int:
+    """About how many features these columns give a scaler, or offer to a learned metric."""
+    plain = n_categories.clip(1, MOST_ONE_HOT).sum()
+    return int(plain + learned * (n_categories // 2).clip(1, _MOST_SHARES).sum())
 
 
 def offer_features(scaled: Embedding, values: Floats, labels: Codes) -> tuple[Embedding, Floats]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from knntune.errors import UserError
 from knntune.model.candidate import Candidate, Geometry
 from knntune.model.embedding import Embedding
-from knntune.model.learning import Learner, one_blas_thread
+from knntune.model.learning import Learner, Step, one_blas_thread
 from knntune.model.voters import Voters
 from knntune.model.votes import Vote, balance, count_votes, neighbor_votes
 from knntune.neighbors.records import Neighbors
@@ -79,10 +79,8 @@ class Model:
                 found.distances[:, 0] > far,
             )
 
-        far, queries = (
-            self._far,
-            embed(self.schema.encode(frame), candidate, self.embedding, self.rows),
-        )
+        far = self._far
+        queries = embed(self.schema.encode(frame), candidate, self.embedding, self.rows)
         blocks = self.voters.poll(queries, candidate.k, read, count_threads(self.n_jobs))
         return Explanation._make(map(np.concatenate, zip(*blocks, strict=True)))
 
@@ -104,8 +102,17 @@ def fit_model(dataset: Dataset, candidate: Candidate, n_jobs: int | None = -1) -
     """Fit a candidate on all rows, just as a study fits it on a fold's."""
     if candidate.k > len(dataset):
         raise UserError(f"k is {candidate.k}, but there are only {len(dataset)} rows. Lower k.")
-    with one_blas_thread(candidate):
-        embedding = Learner(dataset, np.arange(len(dataset))).fit(candidate)
+    return make_model(dataset, candidate, fit_embedding(dataset, candidate), n_jobs)
+
+
+def fit_embedding(dataset: Dataset, geometry: Geometry) -> Embedding:
+    with one_blas_thread(geometry.metric_learning != "none"):
+        return Learner(dataset, np.arange(len(dataset))).fit(Step.of(geometry)).embedding
+
+
+def make_model(
+    dataset: Dataset, candidate: Candidate, embedding: Embedding, n_jobs: int | None
+) -> Model:
     voters = make_voters(dataset, candidate, embedding, count_threads(n_jobs))
     return Model(
         dataset.schema, dataset.classes, candidate, embedding, voters, dataset.rows, n_jobs

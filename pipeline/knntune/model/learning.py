@@ -10,12 +10,13 @@ Each step starts from the one before it and is kept, so a study fits it once for
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from knntune.halting import checkpoint
 from knntune.model.candidate import Geometry, Learning, Scaler
 from knntune.model.embedding import Embedding
 from knntune.model.features import offer_features
@@ -25,85 +26,113 @@ from knntune.model.scaling import fit_scaling
 from knntune.model.weighting import learn_weights, prune_columns
 from knntune.tables.dataset import Dataset
 
-_MOST_ROWS = 50_000  # A metric is learned from a sample of no more, as the batches cover no more.
+Rows = NDArray[np.intp]
+
+# From more rows than these, a sample is taken: it gives a scaler three digits, and the batches of
+# a descent cover no more.
+MOST_SCALED, MOST_LEARNED = 200_000, 50_000
 
 
-class _Lesson(NamedTuple):
-    """The rows to learn from, with all features on offer."""
+class Step(NamedTuple):
+    """The part of a geometry that is fitted."""
+
+    scaler: Scaler
+    learning: Learning
+
+    @classmethod
+    def of(cls, geometry: Geometry) -> "Step":
+        return cls(geometry.scaler, geometry.metric_learning)
+
+    @property
+    def before(self) -> "Step | None":
+        if self.learning == "none":
+            return None
+        return Step(self.scaler, "none" if self.learning == "weights" else "weights")
+
+
+class Fit(NamedTuple):
+    """A step's embedding, and what later steps start from."""
 
     embedding: Embedding
-    points: Points  # Less their `centre`.
-    centre: NDArray[np.float64]
-    labels: NDArray[np.int32]
-    groups: NDArray[np.int64] | None
-
-    def batches(self) -> Iterator[Batch]:
-        return batches(self.labels, self.groups)
+    scaled: Embedding
+    weights: Points | None = None
 
 
 class Learner:
-    def __init__(self, dataset: Dataset, train: NDArray[np.intp]) -> None:
+    def __init__(self, dataset: Dataset, train: Rows) -> None:
         self._dataset, self._train = dataset, train
-        self._fitted: dict[tuple[Scaler, Learning], Embedding] = {}
-        self._weights: dict[Scaler, Points] = {}
-        self._lessons: dict[Scaler, _Lesson] = {}
+        self._fits: dict[Step, Fit] = {}
 
-    def fit(self, geometry: Geometry) -> Embedding:
-        """Call it within `one_blas_thread`."""
-        key = scaler, learning = geometry.scaler, geometry.metric_learning
-        if key not in self._fitted:
-            if learning == "none":
-                values, levels = (
-                    self._dataset.values[self._train],
-                    self._dataset.schema.n_categories,
-                )
-                self._fitted[key] = fit_scaling(values, levels, scaler)
-            else:
-                self._fitted[key] = self._learn(scaler, learning)
-        return self._fitted[key]
+    def fit(self, step: Step, basis: Fit | None = None) -> Fit:
+        """Call it within `one_blas_thread`. `basis` is the step before, if fitted elsewhere."""
+        if step not in self._fits:
+            self._fits[step] = (
+                self._learn(step.learning, basis or self.fit(step.before))
+                if step.before
+                else self._scale(step.scaler)
+            )
+        return self._fits[step]
 
-    def _learn(self, scaler: Scaler, learning: Learning) -> Embedding:
-        lesson = self._lesson(scaler)
-        if not np.ptp(lesson.points, axis=0).any():
-            return self.fit(Geometry(scaler=scaler))
-        if scaler not in self._weights:
-            self._weights[scaler] = learn_weights(lesson.points, lesson.batches())
-        weights = self._weights[scaler]
+    def _scale(self, scaler: Scaler) -> Fit:
+        values, levels = self._dataset.values[self._scaled_rows], self._dataset.schema.n_categories
+        scaled = fit_scaling(values, levels, scaler)
+        # All scalers find the same knots, which on a wide table are as large as the table.
+        if earlier := next(iter(self._fits.values()), None):
+            scaled = replace(scaled, knots=earlier.scaled.knots)
+        return Fit(scaled, scaled)
+
+    def _learn(self, learning: Learning, basis: Fit) -> Fit:
+        offered, points, centre = self._offer(basis.scaled)
+        if not np.ptp(points, axis=0).any():
+            return basis
+        weights = learn_weights(points, self._batches()) if basis.weights is None else basis.weights
         if learning == "sparse":
-            owners, batch = lesson.embedding.owners, next(lesson.batches())
-            start = prune_columns(lesson.points, weights, owners, batch)
-            weights = learn_weights(lesson.points, lesson.batches(), start)
-        embedding = lesson.embedding.reweighted(weights.astype(np.float64))
-        points, centre = (
-            (x * weights).compress(weights > 0, -1) for x in (lesson.points, lesson.centre)
-        )
+            start = prune_columns(points, weights, offered.owners, next(self._batches()))
+            weights = learn_weights(points, self._batches(), start)
+        embedding = offered.reweighted(weights.astype(np.float64))
+        points, centre = ((x * weights).compress(weights > 0, -1) for x in (points, centre))
         if learning != "weights":
-            learned = learn_map(points, lesson.batches(), HINGES if learning == "nonlinear" else 0)
+            learned = learn_map(points, self._batches(), HINGES if learning == "nonlinear" else 0)
             hinges, biases, mix = (np.ascontiguousarray(part, np.float64) for part in learned)
             embedding = replace(embedding, hinges=hinges, biases=biases - centre @ hinges, mix=mix)
-        return replace(embedding, column_weights=_spreads(embedding, points))
+        embedding = replace(embedding, column_weights=_spreads(embedding, points))
+        return Fit(embedding, basis.scaled, weights)
 
-    def _lesson(self, scaler: Scaler) -> _Lesson:
-        """Only the latest is kept, as it is as large as the table."""
-        if scaler not in self._lessons:
-            sample, scaled = (
-                _sample(self._dataset.take(self._train)),
-                self.fit(Geometry(scaler=scaler)),
-            )
-            embedding, points = offer_features(scaled, sample.values, sample.labels)
-            centre = points.mean(axis=0)
-            centred = (points - centre).astype(np.float32)
-            self._lessons = {
-                scaler: _Lesson(embedding, centred, centre, sample.labels, sample.groups)
-            }
-        return self._lessons[scaler]
+    def _offer(self, scaled: Embedding) -> tuple[Embedding, Points, NDArray[np.float64]]:
+        """All features on offer: their embedding, the points less their centre, and the centre."""
+        sample = self._dataset.take(self._learned_rows)
+        offered, points = offer_features(scaled, sample.values, sample.labels)
+        centre = points.mean(axis=0)
+        points -= centre
+        return offered, points.astype(np.float32), centre
+
+    def _batches(self) -> Iterator[Batch]:
+        labels, groups, rows = self._dataset.labels, self._dataset.groups, self._learned_rows
+        for batch in batches(labels[rows], None if groups is None else groups[rows]):
+            checkpoint()
+            yield batch
+
+    # Both samples are drawn from the rows in an order of their own, so that the order they came in
+    # changes nothing.
+
+    @cached_property
+    def _scaled_rows(self) -> Rows:
+        if len(self._train) <= MOST_SCALED:
+            return self._train
+        keys = self._dataset.fingerprints + self._dataset.labels.astype(np.uint64)
+        return np.sort(_draw(self._train[keys[self._train].argsort()], MOST_SCALED))
+
+    @cached_property
+    def _learned_rows(self) -> Rows:
+        rows = self._scaled_rows
+        table = np.column_stack([self._dataset.values[rows], self._dataset.labels[rows]])
+        keys = np.ascontiguousarray(table).view(f"V{table.shape[1] * 8}").ravel()
+        return _draw(rows[keys.argsort(kind="stable")], MOST_LEARNED)
 
 
-def one_blas_thread(geometry: Geometry) -> AbstractContextManager[Any]:
+def one_blas_thread(needed: bool = True) -> AbstractContextManager[Any]:
     """Folds are learned side by side, and no result may depend on the number of cores."""
-    if geometry.metric_learning == "none":
-        return nullcontext()
-    return _blas().limit(limits=1, user_api="blas")
+    return _blas().limit(limits=1, user_api="blas") if needed else nullcontext()
 
 
 @cache
@@ -113,13 +142,8 @@ def _blas() -> Any:
     return ThreadpoolController()
 
 
-def _sample(training: Dataset) -> Dataset:
-    """The rows in an order of their own, so that the order they came in changes nothing."""
-    table = np.column_stack([training.values, training.labels])
-    order = (
-        np.ascontiguousarray(table).view(f"V{table.shape[1] * 8}").ravel().argsort(kind="stable")
-    )
-    return training.take(np.random.default_rng(0).permutation(order)[:_MOST_ROWS])
+def _draw(rows: Rows, most: int) -> Rows:
+    return np.random.default_rng(0).permutation(rows)[:most].copy()
 
 
 def _spreads(embedding: Embedding, points: Points) -> NDArray[np.float64]:

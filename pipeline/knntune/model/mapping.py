@@ -14,7 +14,7 @@ from knntune.model.descent import Adam, schedule
 from knntune.model.nca import Batch, Points
 
 HINGES = 96
-_MOST_DIMENSIONS, _LEAST_WITH_HINGES = 64, 8
+MOST_DIMENSIONS, _LEAST_WITH_HINGES = 64, 8
 _STEPS, _STEPS_WITH_HINGES, _RATE = 50, 90, 0.06
 _PENALTY, _JITTER, _DROPOUT, _KEPT = 2.0, 3.0, 0.15, 0.6
 
@@ -28,7 +28,7 @@ class Map(NamedTuple):
 
 
 def learn_map(points: Points, batches: Iterator[Batch], n_hinges: int) -> Map:
-    axes = _principal_axes(points, _MOST_DIMENSIONS)
+    axes = _principal_axes(points, MOST_DIMENSIONS)
     variances = (points @ axes).var(axis=0)
     # Nearly whitened, narrow axes learn as fast as wide ones.
     widths = np.sqrt(variances + 0.2 * variances.mean())
@@ -41,7 +41,7 @@ def learn_map(points: Points, batches: Iterator[Batch], n_hinges: int) -> Map:
     mix = np.hstack([mix, kept])
     image = np.hstack([inputs, np.maximum(inputs @ hinges + biases, 0)]) @ mix
     rank = mix.shape[1] if n_hinges else dimensions
-    mix = mix @ _principal_axes(image - image.mean(axis=0), min(rank, _MOST_DIMENSIONS))
+    mix = mix @ _principal_axes(image - image.mean(axis=0), min(rank, MOST_DIMENSIONS))
     direct, bent = np.split(mix, [len(widths)])
     return Map((axes / widths) @ hinges, biases, np.vstack([(axes / widths) @ direct, bent]))
 
@@ -71,7 +71,7 @@ def _descend(inputs: Points, start: Points, batches: Iterator[Batch], n_hinges: 
 
 def _principal_axes(points: Points, most: int) -> Points:
     """The widest directions of centred points. Subspace iteration narrows very many first."""
-    if points.shape[1] <= 4 * _MOST_DIMENSIONS:
+    if points.shape[1] <= 4 * MOST_DIMENSIONS:
         return np.linalg.eigh(points.T @ points).eigenvectors[:, -most:]
     basis = np.random.default_rng(0).standard_normal((points.shape[1], 2 * most), np.float32)
     for _ in range(3):

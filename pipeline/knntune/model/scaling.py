@@ -9,7 +9,7 @@ from knntune.model.embedding import RANK, VALUE, Embedding, shorten
 Floats = NDArray[np.float64]
 
 _MOST_KNOTS = 128  # Of the piecewise-linear map from values to ranks.
-_MOST_ONE_HOT = 32  # A column with more categories gets random codes of this width instead.
+MOST_ONE_HOT = 32  # A column with more categories gets random codes of this width instead.
 
 
 def fit_scaling(values: Floats, n_categories: NDArray[np.int64], scaler: Scaler) -> Embedding:
@@ -51,7 +51,7 @@ def _knots(columns: Floats) -> Floats:
 
 def _category_points(levels: int) -> Floats:
     """A point for each category, all about equally far apart, and the origin for an unseen one."""
-    if levels <= _MOST_ONE_HOT:
+    if levels <= MOST_ONE_HOT:
         return np.eye(levels + 1, levels)
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (levels, _MOST_ONE_HOT))
-    return np.vstack([signs / _MOST_ONE_HOT**0.5, np.zeros(_MOST_ONE_HOT)])
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], (levels, MOST_ONE_HOT))
+    return np.vstack([signs / MOST_ONE_HOT**0.5, np.zeros(MOST_ONE_HOT)])

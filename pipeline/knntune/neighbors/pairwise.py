@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knntune.errors import UserError
+from knntune.halting import checkpoint
 from knntune.neighbors.compiling import kernel, read_only
 from knntune.neighbors.copies import NO_COPIES
 from knntune.neighbors.ranking import rank
@@ -46,6 +47,7 @@ class PairwiseIndex:
         out = Neighbors.empty(len(queries), k, int(self._labels.max()) + 1)
         scratch, size = Scratch.empty(self.size, 0), -(-_CELLS // self.size)
         for start in range(0, len(queries), size):
+            checkpoint()
             distances = self._distances(read_only(queries[start : start + size]))
             _rank_rows(distances, own, self._labels, NO_COPIES, scratch, out, start)
         return out

@@ -8,10 +8,12 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 from numbers import Integral
 
 from knntune.errors import UserError
+from knntune.halting import checkpoint
 
 _local = threading.local()
 
@@ -35,6 +37,7 @@ def spread(work: Callable[[int], object], tasks: Iterable[int], threads: int) ->
     waiting = list(tasks)[::-1]
     if min(threads, len(waiting)) <= 1 or getattr(_local, "busy", False):
         for task in reversed(waiting):
+            checkpoint()
             work(task)
         return
 
@@ -46,12 +49,14 @@ def spread(work: Callable[[int], object], tasks: Iterable[int], threads: int) ->
                     task = waiting.pop()
                 except IndexError:
                     return
+                checkpoint()
                 work(task)
         finally:
             _local.busy = False
             waiting.clear()  # After an error or Ctrl-C, the other threads stop too.
 
-    others = [_pool(os.getpid()).submit(drain) for _ in range(min(threads, len(waiting)) - 1)]
+    pool, helpers = _pool(os.getpid()), min(threads, len(waiting)) - 1
+    others = [pool.submit(copy_context().run, drain) for _ in range(helpers)]
     drain()
     for other in others:
         if not other.cancel():

@@ -9,7 +9,8 @@ import numpy as np
 
 from knntune.evaluation.scores import gain
 from knntune.model.candidate import Geometry
-from knntune.tuning.study import StudyResult, Trial
+from knntune.tuning.result import StudyResult
+from knntune.tuning.trials import Trial
 
 GRID_KS = 12  # As many as fit across the page.
 
@@ -40,14 +41,14 @@ class Effect:
 
 def ranked(trials: Sequence[Trial]) -> list[Trial]:
     """Best first, and the earlier of equals, as the study chooses."""
-    return sorted(trials, key=lambda trial: -trial.metrics["selection_score"])
+    return sorted(trials, key=lambda trial: -trial.value)
 
 
 def leaders(trials: Sequence[Trial]) -> list[Trial]:
     """The trials that beat all before them."""
     found = [trials[0]]
     for trial in trials:
-        if trial.metrics["selection_score"] > found[-1].metrics["selection_score"]:
+        if trial.value > found[-1].value:
             found.append(trial)
     return found
 

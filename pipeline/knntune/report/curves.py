@@ -9,14 +9,14 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from knntune.report.canvas import BLUE, EDGE, GREY, INK, ORANGE, PALE, WIDTH, add_axes, new_figure
-from knntune.tuning.study import StudyResult
+from knntune.tuning.result import StudyResult
 
 LEFT, BOTTOM, HEIGHT = 0.8, 1.0, 2.9
 
 
-def plot_curve(study: StudyResult, tuning_rows: int, name: Literal["error", "accuracy"]) -> Figure:
+def plot_curve(study: StudyResult, name: Literal["error", "accuracy"]) -> Figure:
     """The winner's curve with its spread over the folds, in front of the other trials'."""
-    best, textbook = study.best, study.trials[0]
+    best, textbook, tuning_rows = study.best, study.trials[0], len(study.rows)
     title, winner = f"Cross-validated {name} against k", f"Winner: {best.candidate.describe()}"
     figure = new_figure(title, winner, WIDTH, BOTTOM + HEIGHT)
     axes = add_axes(figure, LEFT, BOTTOM, WIDTH - LEFT - EDGE, HEIGHT)

@@ -12,7 +12,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from knntune.evaluation.predictions import Predictions
 from knntune.report import comparisons
 from knntune.tables.dataset import Dataset
-from knntune.tuning.assessment import WINNER, Assessment
+from knntune.tuning.assessment import Assessment
+from knntune.tuning.testing import WINNER
 
 MOST_COLUMNS = 1000  # Keeps the page small enough to mail.
 MEDIA_TYPES = {"png": "image/png", "svg": "image/svg+xml"}

@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from knntune.evaluation.predictions import Predictions
-from knntune.model.fitted import Model
-from knntune.tuning.study import Trial
+from knntune.tables.schema import Schema
+from knntune.tuning.trials import Trial
 
 
 def curves_table(trials: Sequence[Trial]) -> pd.DataFrame:
@@ -34,12 +34,14 @@ def predictions_table(test: Predictions) -> pd.DataFrame:
     return table
 
 
-def columns_table(model: Model, fold_weights: NDArray[np.float64]) -> pd.DataFrame:
+def columns_table(
+    schema: Schema, in_model: NDArray[np.float64], fold_weights: NDArray[np.float64]
+) -> pd.DataFrame:
     """One row for each column but the label. Those left out at reading have no weights."""
-    readings = [(column.name, column.kind, column.note) for column in model.schema.columns]
-    weights = {"weight": model.column_weights} | _by_fold("weight", fold_weights)
+    readings = [(column.name, column.kind, column.note) for column in schema.columns]
+    weights = {"weight": in_model} | _by_fold("weight", fold_weights)
     table = pd.DataFrame(readings, columns=["column", "kind", "note"])
-    return table.join(pd.DataFrame(weights, index=model.schema.names), on="column")
+    return table.join(pd.DataFrame(weights, index=schema.names), on="column")
 
 
 def _by_fold(name: str, values: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:

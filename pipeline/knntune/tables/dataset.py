@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from knntune.errors import UserError
 from knntune.tables.cells import CellError, as_texts, distinct, folded
+from knntune.tables.fingerprints import fingerprints
 from knntune.tables.fitting import fit_schema
 from knntune.tables.inference import Hints, infer_columns
 from knntune.tables.labels import Labels, check_classes, given_labels
@@ -46,8 +47,14 @@ class Dataset:
                 digest.update(array.tobytes())
         return digest.hexdigest()[:32]
 
+    @cached_property
+    def fingerprints(self) -> NDArray[np.uint64]:
+        return fingerprints(self.values)
+
     def take(self, positions: NDArray[Any]) -> "Dataset":
         """Some of the rows, with the schema and the classes of the whole."""
+        if len(positions) == len(self) and np.array_equal(positions, np.arange(len(self))):
+            return self
         return replace(
             self,
             values=self.values[positions],

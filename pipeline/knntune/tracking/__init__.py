@@ -1,7 +1,8 @@
 """Everything that touches MLflow.
 
 - `store`: where runs go, and finding them again.
-- `recording`: one parent run for a study, one child for each trial.
+- `runs`, `writer`: a command's run, and the thread that writes to it through any outage.
+- `recording`, `trials`: one parent run for a study, one child for each trial.
 - `description`, `views`, `server`: what the user sees in MLflow's UI, and the way there.
 - `packaging`, `layout`: a fitted model as an MLflow model folder; `served` is what MLflow loads.
 - `registry`: logged and registered models.

@@ -19,15 +19,15 @@ from knntune.tracking.layout import ARRAYS
 REQUIREMENTS = ("mlflow", "numba", "numpy", "pandas")
 
 
-def write_model(model: Model, folder: Path, run_id: str, model_id: str | None = None) -> None:
+def write_model(model: Model, folder: Path, run_id: str) -> None:
     """Arrays, JSON and a copy of this package, so that it loads where knntune is not installed."""
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory(dir=folder.parent) as scratch:
         arrays = Path(scratch, ARRAYS.name)
         arrays.mkdir()
         save_model(model, arrays)
         mlflow.pyfunc.save_model(
             folder,
-            mlflow_model=Manifest(run_id=run_id, model_id=model_id),
+            mlflow_model=Manifest(run_id=run_id),
             loader_module=served.__name__,
             data_path=str(arrays),
             code_paths=list(knntune.__path__),

@@ -6,32 +6,41 @@ from tempfile import TemporaryDirectory
 import mlflow
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, Run
+from mlflow.models import Model as Manifest
 
-from knntune.model.fitted import Model
-from knntune.tracking.packaging import write_model
+from knntune.model.candidate import Candidate
 from knntune.tracking.store import existing_store, explained
 
 
-def log_model(run: Run, model: Model) -> str:
-    """Store the model as an output of the run, and return its URI.
+def log_model(run: Run, folder: Path, candidate: Candidate) -> str:
+    """Store a model's folder as the latest output of the run, and return its URI.
 
     `mlflow.pyfunc.log_model` would do this too, but it loads its temporary copy to try it, which
     leaves a deleted folder at the head of `sys.path`.
     """
     client, run_id = MlflowClient(), run.info.run_id
-    params = {name: str(value) for name, value in model.candidate.params.items()}
-    with explained("log the model"), TemporaryDirectory() as folder:
-        logged = client.create_logged_model(run.info.experiment_id, "model", run_id, params=params)
-        write_model(model, Path(folder), run_id, logged.model_id)
-        client.log_model_artifacts(logged.model_id, folder)
-        client.finalize_logged_model(logged.model_id, "READY")
-        client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
+    params = {name: str(value) for name, value in candidate.params.items()}
+    logged = client.create_logged_model(run.info.experiment_id, "model", run_id, params=params)
+    client.log_model_artifacts(logged.model_id, str(folder))
+    with TemporaryDirectory() as scratch:
+        manifest = Manifest.load(folder)
+        manifest.model_id = logged.model_id
+        manifest.save(file := str(Path(scratch, "MLmodel")))
+        client.log_model_artifact(logged.model_id, file)
+    client.finalize_logged_model(logged.model_id, "READY")
+    earlier = len(_outputs(client.get_run(run_id)))
+    client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=earlier)])
     return logged.model_uri
 
 
 def logged_model(run: Run) -> str | None:
-    outputs = run.outputs.model_outputs if run.outputs else []
-    return f"models:/{outputs[0].model_id}" if outputs else None
+    """The latest, as a resumed study logs one each time it ends."""
+    latest = max(_outputs(run), key=lambda output: output.step, default=None)
+    return f"models:/{latest.model_id}" if latest else None
+
+
+def _outputs(run: Run) -> list[LoggedModelOutput]:
+    return run.outputs.model_outputs if run.outputs else []
 
 
 def download_model(uri: str, folder: Path) -> Path:

@@ -1,69 +1,121 @@
-"""Open a command's run, and end it whatever happens.
-
-Runs are started and ended on a thread of their own. As signals reach only the main thread, Ctrl-C
-can cut short neither the set-up of a new store nor anything else that is handed to that thread.
-"""
+"""Open a command's run, and end it whatever happens."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import mlflow
 import yaml
-from mlflow.entities import Metric, Run
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, Run
 from mlflow.environment_variables import MLFLOW_RUN_ID
 
 from knntune.tracking import store
+from knntune.tracking.writer import Writer
+from knntune.tuning.budget import Budget
 
 Sections = Mapping[str, Mapping[str, Any]]
+
+_PATIENCE = 30  # Seconds that the end of a run waits for a store that is away.
+
+
+@dataclass
+class OpenRun:
+    run: Run
+    writer: Writer
+    complete: bool = False  # Once it has ended: whether the store got everything.
+
+    @property
+    def id(self) -> str:
+        return self.run.info.run_id
+
+    def write(self, job: Callable[[], object], slow: bool = False) -> None:
+        """After a refusal nothing more is written, so what is stored never has a gap."""
+        self.writer.submit(lambda: self.writer.refusal or job(), slow)
 
 
 @contextmanager
 def open_run(
-    name: str, tags: dict[str, str], settings: Sections
-) -> Iterator[tuple[Run, ThreadPoolExecutor]]:
-    """A new run or the one of `mlflow run`, with its settings logged; and the writing thread."""
-    status = "FAILED"
-    with ThreadPoolExecutor(1, "mlflow") as writer:
+    name: str, tags: dict[str, str], settings: Sections, budget: Budget, run_id: str | None = None
+) -> Iterator[OpenRun]:
+    """A new run, the one of `mlflow run`, or `run_id` again; with its settings logged."""
+    # On a thread, so that Ctrl-C cannot come between the run's start and our knowing of it.
+    with ThreadPoolExecutor(1) as thread, store.explained("start a run in MLflow"):
+        starting = thread.submit(_start, name, tags, run_id)
         try:
-            with store.explained("start a run in MLflow"):
-                run = writer.submit(_start, name, tags, settings).result()
-            yield run, writer
-            status = "FINISHED"
+            run = starting.result()
         except KeyboardInterrupt:
-            status = "KILLED"
+            MlflowClient().set_terminated(starting.result().info.run_id, "KILLED")
             raise
+    opened, status = OpenRun(run, Writer()), "FAILED"
+
+    def end() -> None:
+        MlflowClient().set_terminated(opened.id, "FAILED" if opened.writer.refusal else status)
+
+    try:
+        opened.write(lambda: _log_settings(opened.id, settings))
+        yield opened
+        status = "KILLED" if budget.stopped else "FINISHED"
+    except KeyboardInterrupt:
+        status = "KILLED"
+        budget.stop()
+        raise
+    finally:
+        opened.writer.submit(end)
+        patience = _PATIENCE if status != "FAILED" else 0
+        try:
+            opened.complete = opened.writer.wait(lambda s: s >= min(patience, s + budget.left()))
         finally:
-            ended = writer.submit(mlflow.end_run, status)
-            while not ended.done():
-                with suppress(KeyboardInterrupt):  # a second Ctrl-C must not leave it RUNNING
-                    wait([ended])
-    with store.explained("end the run in MLflow"):
-        ended.result()
+            opened.writer.close()
+    if opened.writer.refusal:
+        with store.explained("log to MLflow"):
+            raise opened.writer.refusal
 
 
-def _start(name: str, tags: dict[str, str], settings: Sections) -> Run:
-    # The run of `mlflow run` keeps its name, which may be the user's.
-    run = mlflow.start_run(run_name=None if MLFLOW_RUN_ID.get() else name, tags=tags)
-    # The dots keep these apart from the parameters that `mlflow run` has logged already.
-    mlflow.log_params(
-        {
-            f"{section}.{key}": value
-            for section, values in settings.items()
-            for key, value in values.items()
-            if value not in (None, [], {})
-        }
-    )
+def _start(name: str, tags: dict[str, str], run_id: str | None) -> Run:
+    store.create_sqlite_store()
+    # A run that exists keeps its name, which may be the user's.
+    exists = run_id or MLFLOW_RUN_ID.get()
+    return mlflow.start_run(run_id, run_name=None if exists else name, tags=tags)
+
+
+def _log_settings(run_id: str, settings: Sections) -> None:
     text = yaml.safe_dump(dict(settings), sort_keys=False, allow_unicode=True)
-    mlflow.log_text(text, store.SETTINGS_FILE)
-    return run
+    MlflowClient().log_text(run_id, text, store.SETTINGS_FILE)
+    # The dots keep these apart from the parameters that `mlflow run` has logged already.
+    flat = {
+        f"{section}.{key}": value
+        for section, values in settings.items()
+        for key, value in values.items()
+        if value not in (None, [], {})
+    }
+    set_params(run_id, flat)
 
 
-def curve(name: str, steps: Iterable[int], values: Iterable[float]) -> list[Metric]:
+def set_params(run_id: str, values: Mapping[str, Any]) -> bool:
+    """Whether the run now has these. A tracking server lets no parameter change."""
+    client = MlflowClient()
+    logged = client.get_run(run_id).data.params
+    changed = [name for name, value in values.items() if logged.get(name, str(value)) != str(value)]
+    stuck = [] if store.forget_params(run_id, changed) else changed
+    client.log_batch(run_id, params=[p for p in params(values) if p.key not in stuck])
+    return not stuck
+
+
+def params(values: Mapping[str, Any]) -> list[Param]:
+    return [Param(name, str(value)) for name, value in values.items()]
+
+
+def metrics(values: Mapping[str, float], moment: int) -> list[Metric]:
+    """A metric that is logged again at the same moment is stored once."""
+    return [Metric(name, float(value), moment, 0) for name, value in values.items()]
+
+
+def curve(name: str, steps: Iterable[int], values: Iterable[float], moment: int) -> list[Metric]:
     """Plain Python numbers: a NumPy step would be stored as a blob, and break run search."""
-    moment = now()
     return [Metric(name, float(y), moment, int(x)) for x, y in zip(steps, values, strict=True)]
 
 

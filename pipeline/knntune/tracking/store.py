@@ -1,28 +1,35 @@
 """Reach the store that MLflow's own settings name, and find studies and trials in it."""
 
+import shutil
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import mlflow
+import requests
+from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Run
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 from sqlalchemy import make_url
 from sqlalchemy.exc import SQLAlchemyError
 
-from knntune.errors import UserError
+from knntune.errors import UserError, exhaustion
+from knntune.tuning.trials import SELECTION_SCORE
 
 # Tags of a study's run.
 DIGEST = "data_digest"
 DATA = "data_path"
+JOURNAL = "optuna_journal"
 # Tags of a trial's run.
 TRIAL = "trial"
 CANDIDATE = "knntune.candidate"
 WINNER = "winner"
 
-SELECTION_SCORE = "selection_score"
 SETTINGS_FILE = "settings.yaml"
+_MOST_RUNS = 50_000  # That MLflow returns at once.
 
 
 @contextmanager
@@ -31,14 +38,48 @@ def explained(action: str, remedy: str = "Check MLFLOW_TRACKING_URI.") -> Iterat
     try:
         yield
     except (MlflowException, OSError, SQLAlchemyError) as error:
-        cause = " ".join(str(error).split()).rstrip(".")
-        raise UserError(f"Cannot {action}: {cause}. {remedy}") from None
+        cause = exhaustion(error) or f"{' '.join(str(error).split()).rstrip('.')}. {remedy}"
+        raise UserError(f"Cannot {action}: {cause}") from None
+
+
+def may_pass(error: Exception) -> bool:
+    """Whether the store is away or busy, and has not refused."""
+    if exhaustion(error):
+        return False
+    if sqlite_file():
+        return "database is locked" in str(error)
+    if isinstance(error, MlflowException):
+        return error.get_http_status_code() >= 500
+    return isinstance(error, requests.RequestException) and not isinstance(
+        error, requests.HTTPError
+    )
 
 
 def sqlite_file() -> Path | None:
     """The store's file, unless it is a server or another kind of database."""
     uri = mlflow.get_tracking_uri()
     return Path(make_url(uri).database or "") if uri.startswith("sqlite:") else None
+
+
+def create_sqlite_store() -> None:
+    """Whole or not at all: killed while it makes its tables, MLflow leaves a file of no use."""
+    if (file := sqlite_file()) and file.name and not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".knntune-", dir=file.parent) as scratch:
+            MlflowClient(f"sqlite:///{(draft := Path(scratch, file.name))}")
+            with FileLock(f"{file}.lock"):  # Another study may have made one meanwhile.
+                if not file.exists():
+                    draft.rename(file)
+
+
+def forget_params(run_id: str, names: list[str]) -> bool:
+    """Whether they could be taken off the run. MLflow has no call for it, but a file allows it."""
+    if names and (file := sqlite_file()):
+        with closing(sqlite3.connect(file, timeout=20)) as database, database:
+            statement = "DELETE FROM params WHERE run_uuid = ? AND key = ?"
+            database.executemany(statement, [(run_id, name) for name in names])
+        return True
+    return not names
 
 
 def existing_store() -> MlflowClient:
@@ -67,17 +108,33 @@ def trials_filter(study: Run) -> str:
     return f"tags.`{MLFLOW_PARENT_RUN_ID}` = '{study.info.run_id}'"
 
 
+def trial_runs(study: Run) -> list[Run]:
+    """Best first, and the earlier of equals."""
+    return MlflowClient().search_runs(
+        [study.info.experiment_id],
+        f"{trials_filter(study)} AND tags.{TRIAL} LIKE '%'",
+        order_by=[f"metrics.{SELECTION_SCORE} DESC", "start_time ASC"],
+        max_results=_MOST_RUNS,
+    )
+
+
 def best_trial(study: Run) -> Run:
     """The best trial so far of a study that did not finish."""
-    trials = MlflowClient().search_runs(
-        [study.info.experiment_id],
-        trials_filter(study),
-        order_by=[f"metrics.{SELECTION_SCORE} DESC", "start_time ASC"],
-        max_results=1,
-    )
-    if not trials:
-        raise UserError(f"Study {study.info.run_id} finished no trial: run `knntune tune` again.")
+    if not (trials := trial_runs(study)):
+        raise UserError(f"Study {study.info.run_id} has no trial: go on with `tune --resume`.")
     return trials[0]
+
+
+def fetch_journal(study: Run, folder: Path) -> Path:
+    """The copy that was logged when the study last ended."""
+    missing = Path(study.data.tags[JOURNAL])
+    try:
+        return Path(MlflowClient().download_artifacts(study.info.run_id, missing.name, str(folder)))
+    except (MlflowException, OSError):
+        shutil.rmtree(folder)
+        raise UserError(
+            f"The study's journal, {missing}, is missing. Restore it, or resume where it ran."
+        ) from None
 
 
 def settings_text(study: Run) -> str:

@@ -11,7 +11,8 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 
 from knntune.model.candidate import Candidate
-from knntune.tracking.store import SELECTION_SCORE, TRIAL, WINNER, trials_filter
+from knntune.tracking.store import TRIAL, WINNER, trials_filter
+from knntune.tuning.trials import SELECTION_SCORE
 
 _MODE = "workflowType=machine_learning"
 

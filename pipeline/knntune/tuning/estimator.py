@@ -14,11 +14,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from knntune.errors import UserError, suggest
 from knntune.evaluation.scores import gain
-from knntune.model.fitted import Model, fit_model
+from knntune.model.fitted import Model
 from knntune.tables.dataset import make_dataset
+from knntune.tuning.budget import Budget
+from knntune.tuning.cluster import connect
+from knntune.tuning.running import Studies
 from knntune.tuning.settings import StudySettings
 from knntune.tuning.space import Space
-from knntune.tuning.study import Trial, run_study
+from knntune.tuning.trials import Trial
 
 _DEFAULTS = StudySettings()
 _ARGUMENTS = {"trials": "n_trials", "folds": "cv", "seed": "random_state"}
@@ -34,12 +37,13 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     n_trials : The most trials.
-    time_limit : Seconds after which no new search starts.
+    time_limit : Seconds for all of `fit`.
     scoring : "accuracy", "balanced_accuracy", "f1_macro", "roc_auc" or "log_loss".
     cv : A number of shuffled, stratified folds, a scikit-learn splitter, or a list of splits.
     space : A dict that narrows the search, such as `{"p": [1, 2], "scaler": ["standard"]}`.
     n_jobs : Cores to use. They change no result.
     random_state : The same seed gives the same study.
+    scheduler : The address of a Dask scheduler, whose workers then run the trials.
 
     Attributes
     ----------
@@ -59,6 +63,7 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
         space: dict[str, Any] | None = None,
         n_jobs: int | None = -1,
         random_state: Any = _DEFAULTS.seed,
+        scheduler: str | None = None,
     ) -> None:
         self.n_trials = n_trials
         self.time_limit = time_limit
@@ -67,6 +72,7 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
         self.space = space
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.scheduler = scheduler
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -85,6 +91,7 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         settings = self._settings()
+        budget = Budget(settings.time_limit)
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, y, skip_check_array=True)
         else:
@@ -98,11 +105,12 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
                 [positions[side] for side in s] for s in check_cv(self.cv).split(X, y, groups)
             ]
             folds = [(train[train >= 0], valid[valid >= 0]) for train, valid in splits]
-        result = run_study(dataset, settings, folds=folds)
+        with connect(self.scheduler) as cluster:
+            (result,) = Studies.prepare(dataset, settings, folds=folds).run(budget, cluster)
         self.study_, self.best_index_ = result.study, result.best.number
         self.cv_results_ = _tabulate(result.trials, settings.scoring)
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
-        return self._adopt(fit_model(dataset, result.best.candidate, self.n_jobs))
+        return self._adopt(result.final_model(budget))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         check_is_fitted(self, "model_")
@@ -143,7 +151,7 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
 
 def _tabulate(trials: list[Trial], scoring: str) -> dict[str, Any]:
     metrics = {name: np.array([t.metrics[name] for t in trials]) for name in trials[0].metrics}
-    ranks = pd.Series(metrics["selection_score"]).rank(method="min", ascending=False)
+    ranks = pd.Series([trial.value for trial in trials]).rank(method="min", ascending=False)
     return {
         "params": [trial.params for trial in trials],
         **{

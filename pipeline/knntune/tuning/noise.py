@@ -18,8 +18,8 @@ from knntune.model.fitted import fit_model
 from knntune.neighbors.threads import count_threads
 from knntune.tables.dataset import Dataset, make_dataset
 from knntune.tables.schema import Column
+from knntune.tuning.running import run_study
 from knntune.tuning.settings import StudySettings
-from knntune.tuning.study import run_study
 
 Floats = NDArray[np.float64]
 

@@ -5,26 +5,15 @@ The Brier score, the squared error of the probabilities, hears from every row an
 The robust choice uses both. ROC AUC and log loss are steady enough by themselves.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
 from knntune.evaluation.curves import Curve
 from knntune.evaluation.scores import gain
-from knntune.model.candidate import Candidate
 from knntune.tuning.settings import StudySettings
+from knntune.tuning.trials import SELECTION_SCORE, Point
 
 BRIER_WEIGHT = 2.0  # Set by benchmarks/accuracy.py.
-
-
-@dataclass(frozen=True, eq=False)
-class Point:
-    curve: Curve
-    candidate: Candidate
-    metrics: dict[str, float]
-    score: float  # The study's score, signed so that larger is better.
-    value: float  # What decides.
 
 
 class Selector:
@@ -36,10 +25,16 @@ class Selector:
         )
 
     def point(self, curve: Curve, at: int) -> Point:
-        score, value = float(self._scores(curve)[at]), float(self._values(curve)[at])
         metrics = {f"cv_{name}": float(values[at]) for name, values in curve.scores.items()}
-        metrics |= {"cv_brier": float(curve.brier[at]), "selection_score": value}
-        return Point(curve, curve.at(at), metrics, score, value)
+        metrics |= {
+            "cv_brier": float(curve.brier[at]),
+            SELECTION_SCORE: float(self._values(curve)[at]),
+        }
+        return Point(curve.at(at), metrics, curve.ks, curve.scores, curve.fold_errors)
+
+    def score(self, point: Point) -> float:
+        """The study's bare score, signed so that larger is better."""
+        return float(gain(self._scoring, point.metrics[f"cv_{self._scoring}"]))
 
     def best(self, curves: list[Curve]) -> Point:
         return self._highest(curves, np.array([self._values(curve) for curve in curves]))

@@ -13,13 +13,15 @@ class StudySettings(BaseModel):
 
     # The most trials. A study stops sooner if it has tried the best point of every curve.
     trials: int = Field(default=16, ge=1)
-    # Seconds after which no new search starts. The first trials always run.
+    # Seconds for the whole run. The first trial runs, and a model is made, whatever it is.
     time_limit: float | None = Field(default=None, gt=0)
     scoring: Scoring = "accuracy"
     # "score" ranks trials by the score alone, and "robust" also by their probabilities. "auto" is
     # robust where metrics are learned, as many near-equal trials then compete.
     selection: Literal["auto", "robust", "score"] = "auto"
     folds: int = Field(default=5, ge=2)
+    # About the most rows that a trial scores. Without a number, the table and the limit decide.
+    validation_rows: int | None = Field(default=None, ge=100)
     seed: int = Field(default=0, ge=0, lt=2**32)
     # Cores to use; -1 is all of them.
     n_jobs: int = -1

@@ -1,180 +1,174 @@
-"""Run a study.
+"""One study, a trial at a time.
 
 Optuna proposes a geometry, one search of each fold gives its curves over k, and the best point on
 them becomes the trial. So k and the vote cost no search, and no better point is ever passed over.
+
+What comes next follows from the stored trials alone, so a resumed study is the study that would
+have been.
 """
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice, product
-from time import monotonic
-from typing import Any, get_args
+from collections.abc import Callable, Sequence
+from time import monotonic, time
 
-import numpy as np
 import optuna
-from numpy.typing import NDArray
 from optuna.distributions import CategoricalDistribution, IntDistribution
 
-from knntune.errors import UserError
-from knntune.evaluation.curves import Curve, Evaluator, Split
-from knntune.evaluation.scores import PER_CLASS
-from knntune.evaluation.splits import make_folds
-from knntune.model.candidate import Candidate, ClassWeight, Geometry, Weights
+from knntune.evaluation.curves import Curve, Evaluator
+from knntune.evaluation.splits import Rows, Split, make_folds
+from knntune.halting import halting
+from knntune.model.candidate import Geometry
+from knntune.model.embedding import Embedding
 from knntune.neighbors.threads import count_threads
 from knntune.tables.dataset import Dataset
+from knntune.tuning.cluster import Scorer
 from knntune.tuning.proposals import Proposer
-from knntune.tuning.selection import Point, Selector
+from knntune.tuning.result import StudyResult
+from knntune.tuning.scope import make_scope
+from knntune.tuning.selection import Selector
 from knntune.tuning.settings import StudySettings
+from knntune.tuning.sizing import validation_rows
+from knntune.tuning.trials import Point, Trial, from_optuna, to_optuna
 
-_LEAST_RANGE = 31  # Curves reach at least this k, as small tables often do best far above √N.
+_SAMPLE = "validation_rows"  # Among the study's attributes: a new time limit must not change it.
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    number: int
-    candidate: Candidate
-    metrics: dict[str, float]  # At exactly the candidate's settings.
-    ks: list[int]
-    curves: dict[str, NDArray[np.float64]]
-    fold_errors: NDArray[np.float64]  # (folds, ks)
-    seconds: float
+class Study:
+    def __init__(
+        self,
+        dataset: Dataset,
+        rows: Rows,
+        settings: StudySettings,
+        store: optuna.Study,
+        n_studies: int,
+        folds: Sequence[Split] | None,
+    ) -> None:
+        """Tune on `rows`, by their own folds unless others are given, from where `store` stands."""
+        self._dataset, self._rows, self._settings, self._store = dataset, rows, settings, store
+        if folds is None:
+            own = make_folds(dataset.take(rows), settings.folds, settings.seed)
+            folds = [(rows[train], rows[valid]) for train, valid in own]
+        self._offered = sum(len(valid) for _, valid in folds)
+        smallest = min((train for train, _ in folds), key=len)
+        self.scope = scope = make_scope(dataset, settings, len(rows), len(smallest))
+        if _SAMPLE not in store.user_attrs:
+            sample = validation_rows(dataset, settings, scope, smallest, n_studies)
+            store.set_user_attr(_SAMPLE, sample)
+        threads, sample = count_threads(settings.n_jobs), store.user_attrs[_SAMPLE]
+        self.evaluator = Evaluator(dataset, folds, scope.votes, settings.scoring, threads, sample)
+        self.scored = [len(fold.scored) for fold in self.evaluator.folds]
+
+        shape = len(rows), dataset.values.shape[1]
+        self._proposer = Proposer(scope.geometries, store, shape, settings.seed)
+        self._selector = Selector(settings, scope.learns)
+        self.trials = [from_optuna(stored) for stored in store.get_trials(deepcopy=False)]
+        self._scorer: Scorer = self.evaluator
+        self._upcoming: list[Geometry] = []
+        self._embeddings: dict[Geometry, list[Embedding]] = {}
 
     @property
-    def params(self) -> dict[str, Any]:
-        return self.candidate.params
+    def best(self) -> Trial:
+        return max(self.trials, key=lambda trial: trial.value)
 
+    @property
+    def done(self) -> bool:
+        return len(self.trials) >= self._settings.trials or not (self._upcoming or self._spare())
 
-@dataclass(frozen=True, eq=False)
-class StudyResult:
-    trials: list[Trial]  # The first is the textbook setting.
-    best: Trial
-    study: optuna.Study
-    fold_weights: NDArray[np.float64]  # (folds, used columns): the winner's column weights.
+    @property
+    def has_winner(self) -> bool:
+        """Whether it has a trial, and no better point that would cost nothing to add."""
+        return bool(self.trials) and (self.done or not self._leading_spare())
 
+    def begin(self, scorer: Scorer) -> None:
+        self._scorer = scorer
+        self._look_ahead()
+        for trial in (self.trials[0], self.best) if self.trials else ():
+            self._keep_embeddings(trial)
 
-def run_study(
-    dataset: Dataset,
-    settings: StudySettings,
-    on_trial: Callable[[Trial], None] | None = None,
-    folds: Sequence[Split] | None = None,
-) -> StudyResult:
-    """Tune on all of `dataset`, by its own folds unless others are given."""
-    search = _Search(dataset, settings, folds or make_folds(dataset, settings.folds, settings.seed))
-    trials: list[Trial] = []
-    start = monotonic()
-    for point in islice(search.points(settings.trials), settings.trials):
-        trials.append(search.record(point, monotonic() - start))
-        if on_trial:
-            on_trial(trials[-1])
-        start = monotonic()
-    best = trials[search.study.best_trial.number]
-    embeddings = search.evaluator.embeddings(best.candidate)
-    return StudyResult(trials, best, search.study, np.array([e.column_weights for e in embeddings]))
+    def advance(self, is_late: Callable[[], bool]) -> None:
+        """Add a trial, unless time runs out. The first is added all the same."""
+        start, points = monotonic(), []
+        if spare := self._spare():
+            points = [spare]
+        else:
+            with halting(lambda: bool(self.trials) and is_late()):
+                points = self._search(self._upcoming[0], is_late)
+        if points:
+            self._record(points[0], tuple(points[1:]), monotonic() - start)
+            self._look_ahead()
 
-
-class _Search:
-    def __init__(self, dataset: Dataset, settings: StudySettings, folds: Sequence[Split]) -> None:
-        space, self._rows = settings.space, len(dataset)
-        geometries = space.geometries(has_numbers=not dataset.schema.n_categories.all())
-        _check_precomputed(dataset, geometries)
-        usual = get_args(ClassWeight) if settings.scoring in PER_CLASS else ("none",)
-        self._votes: dict[str, list[Any]] = {
-            "weights": sorted(space.weights, key=get_args(Weights).index),
-            "class_weight": sorted(space.class_weight or usual, key=get_args(ClassWeight).index),
-        }
-        self._deadline = monotonic() + (settings.time_limit or math.inf)
-
-        smallest = min(len(train) for train, _ in folds)
-        self._allowed = [k for k in space.k or range(1, smallest + 1, 2) if k <= smallest]
-        if not self._allowed:
-            raise UserError(
-                f"Every k in the space is above the {smallest} rows of a fold. Lower k."
-            )
-        reach = math.inf if space.k else max(_LEAST_RANGE, math.sqrt(self._rows) + 2)
-        self._ks = [k for k in self._allowed if k <= reach]
-
-        votes, threads = list(product(*self._votes.values())), count_threads(settings.n_jobs)
-        self.evaluator = Evaluator(dataset, folds, votes, settings.scoring, threads)
-        self.study = _create_study(settings.seed)
-        self._proposer = Proposer(geometries, self.study, dataset.values.shape)
-        self._selector = Selector(settings, any(g.metric_learning != "none" for g in geometries))
-        self._tried: list[Point] = []
-        self._top_scoring: list[Point] = []
-
-    def points(self, budget: int) -> Iterator[Point]:
-        """The points to try, in order. Each must be recorded before the next is asked for."""
-        cost = 0.0
-        while not self._tried or monotonic() + cost < self._deadline:
-            if len(self._tried) == budget - 1 and self._unclaimed():
-                break
-            start, geometry = monotonic(), self._proposer.propose()
-            if geometry is None:
-                break
-            curves, first = self.evaluator.curves(geometry, self._ks), not self._tried
-            cost = monotonic() - start
-            if first:
-                textbook = min(self._ks, key=lambda k: abs(k - math.sqrt(self._rows) / 2))
-                yield self._selector.point(curves[0], self._ks.index(textbook))
-            point = self._best_point(geometry, curves)
-            if not first or self._leads(point):
-                yield point
-        if unclaimed := self._unclaimed():
-            yield unclaimed
-
-    def _best_point(self, geometry: Geometry, curves: list[Curve]) -> Point:
-        """Double the range of k for as long as the winner would sit at its top."""
-        point = self._selector.best(curves)
-        while point.candidate.k == self._ks[-1] < self._allowed[-1] and self._leads(point):
-            self._ks = self._allowed[: 2 * len(self._ks)]
-            curves = self.evaluator.curves(geometry, self._ks)
-            point = self._selector.best(curves)
-        self._top_scoring.append(self._selector.top_scoring(curves))
-        return point
-
-    def _leads(self, point: Point) -> bool:
-        return all(point.value > tried.value for tried in self._tried)
-
-    def _unclaimed(self) -> Point | None:
-        """The point with the best bare score, if the robust choice has passed it over."""
-        top = max(self._top_scoring, key=lambda point: point.score, default=None)
-        return top if top and all(top.score > tried.score for tried in self._tried) else None
-
-    def record(self, point: Point, seconds: float) -> Trial:
-        """Make the point a trial, in Optuna and as our own record."""
-        distributions = self._proposer.distributions | {
-            "k": IntDistribution(self._ks[0], self._ks[-1], step=2),
-            **{name: CategoricalDistribution(choices) for name, choices in self._votes.items()},
-        }
-        self.study.enqueue_trial(point.candidate.params, user_attrs=point.metrics)
-        trial = self.study.ask(distributions)
-        self.study.tell(trial, point.value)
-        self._tried.append(point)
-        curve = point.curve
-        return Trial(
-            trial.number,
-            point.candidate,
-            point.metrics,
-            curve.ks,
-            curve.scores,
-            curve.fold_errors,
-            seconds,
+    def result(self) -> StudyResult:
+        self._scorer.expect([], [])
+        return StudyResult(
+            dataset=self._dataset,
+            rows=self._rows,
+            settings=self._settings,
+            study=self._store,
+            trials=self.trials,
+            best=self.best,
+            cut_short=not self.done,
+            scored=sum(self.scored),
+            offered=self._offered,
+            fold_embeddings=self._embeddings,
         )
 
+    def _search(self, geometry: Geometry, is_late: Callable[[], bool]) -> list[Point]:
+        """The trial's point, and then the spares."""
+        curves, textbook = self._scorer.curves(geometry, self._ks()), []
+        if not self.trials:
+            textbook = [self._selector.point(curves[0], curves[0].ks.index(self.scope.textbook_k))]
+        with halting(is_late):
+            while self._wins_at_the_top(curves, textbook):
+                curves = self._scorer.curves(geometry, self.scope.allowed[: 2 * len(curves[0].ks)])
+        best, top = self._selector.best(curves), self._selector.top_scoring(curves)
+        return [*textbook, best] if top.candidate == best.candidate else [*textbook, best, top]
 
-def _create_study(seed: int) -> optuna.Study:
-    sampler = optuna.samplers.TPESampler(n_startup_trials=0, seed=seed, constant_liar=False)
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)  # It would announce each new study.
-    try:
-        return optuna.create_study(direction="maximize", sampler=sampler)
-    finally:
-        optuna.logging.set_verbosity(verbosity)
+    def _wins_at_the_top(self, curves: list[Curve], others: list[Point]) -> bool:
+        point = self._selector.best(curves)
+        at_the_top = point.candidate.k == point.ks[-1] < self.scope.allowed[-1]
+        return at_the_top and self._leads(point, *others)
 
+    def _spare(self) -> Point | None:
+        """A spare that leads or, for the last trial, one with the best bare score."""
+        if leader := self._leading_spare():
+            return leader
+        if len(self.trials) + 1 < self._settings.trials and self._upcoming:
+            return None
+        score = self._selector.score
+        top = max(self._spares, key=score, default=None)
+        return top if top and all(score(top) > score(trial) for trial in self.trials) else None
 
-def _check_precomputed(dataset: Dataset, geometries: list[Geometry]) -> None:
-    if any(geometry.metric == "precomputed" for geometry in geometries):
-        if len(geometries) > 1:
-            raise UserError("Precomputed distances go with no other metric. Give it alone.")
-        if dataset.schema.n_categories.any() or dataset.values.shape[1] < dataset.rows.max():
-            raise UserError("Precomputed distances must be square: a number for each pair of rows.")
+    def _leading_spare(self) -> Point | None:
+        return next(filter(self._leads, self._spares), None)
+
+    @property
+    def _spares(self) -> list[Point]:
+        return [spare for trial in self.trials for spare in trial.spares]
+
+    def _leads(self, point: Point, *others: Point) -> bool:
+        return all(point.value > other.value for other in (*self.trials, *others))
+
+    def _ks(self) -> list[int]:
+        points = (*self.trials, *self._spares)
+        return max((point.ks for point in points), key=len, default=self.scope.ks)
+
+    def _look_ahead(self) -> None:
+        to_run = self._settings.trials - len(self.trials)
+        searched = {trial.candidate.geometry for trial in self.trials}
+        self._upcoming = self._proposer.upcoming(searched)[:to_run] if to_run > 0 else []
+        self._scorer.expect(self._upcoming, self._ks())
+
+    def _keep_embeddings(self, point: Point) -> None:
+        geometry = point.candidate.geometry
+        self._embeddings[geometry] = self._scorer.embeddings(geometry)
+
+    def _record(self, point: Point, spares: tuple[Point, ...], seconds: float) -> None:
+        if self._leads(point):
+            self._keep_embeddings(point)
+        number = len(self.trials)
+        trial = Trial(**vars(point), number=number, seconds=seconds, ended=time(), spares=spares)
+        distributions = self._proposer.distributions | {
+            "k": IntDistribution(trial.ks[0], trial.ks[-1], step=2),
+            **{name: CategoricalDistribution(each) for name, each in self.scope.choices.items()},
+        }
+        self._store.add_trial(to_optuna(trial, distributions))
+        self.trials.append(trial)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from knntune.errors import UserError
+from knntune.errors import UserError, exhaustion
 from knntune.tracking.layout import foreign_entries
 
 
@@ -50,4 +50,5 @@ def staged(out: Path) -> Iterator[Path]:
                 if old.exists() and not final.exists():
                     old.rename(final)
     except OSError as error:
-        raise UserError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+        cause = exhaustion(error) or f"{error.strerror}. Choose another --out."
+        raise UserError(f"Cannot write {out}: {cause}") from None

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from knntune.errors import UserError
 from knntune.model.candidate import Candidate
@@ -12,6 +13,7 @@ from knntune.tables.dataset import Dataset
 from knntune.tables.settings import TableSettings
 from knntune.tracking import store
 from knntune.tracking.layout import ARRAYS
+from knntune.tracking.packaging import write_model
 from knntune.tracking.registry import download_model, log_model, logged_model, register_model
 from knntune.workflow.data import load_data
 from knntune.workflow.destination import check_model_folder, new_model_folder
@@ -46,12 +48,17 @@ def export(run_id: str, out: Path, data: Path | None, register: str | None, alia
     if uri is None:
         trial = trial or store.best_trial(study)
         candidate = Candidate.from_dict(json.loads(trial.data.tags[store.CANDIDATE]))
-        uri = log_model(trial, fit_model(dataset, candidate, settings.study.n_jobs))
+        model = fit_model(dataset, candidate, settings.study.n_jobs)
+        with store.explained("log the model"), TemporaryDirectory() as scratch:
+            write_model(model, folder := Path(scratch, "model"), trial.info.run_id)
+            uri = log_model(trial, folder, candidate)
 
     with new_model_folder(out) as folder:
         download_model(uri, folder)
         model = load_model(folder / ARRAYS)  # a damaged copy must not replace a sound model
-    return Export(model, register_model(uri, register, alias) if register else uri, warnings)
+        if register:
+            uri = register_model(uri, register, alias)
+    return Export(model, uri, warnings)
 
 
 def _same_data(path: Path | None, settings: TableSettings, digest: str) -> Dataset:

@@ -3,10 +3,12 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from knntune.errors import UserError
 from knntune.report.noise import write_noise_plot
 from knntune.tables.files import load_dataset
 from knntune.tracking.noise import log_declines
 from knntune.tracking.runs import open_run
+from knntune.tuning.budget import Budget
 from knntune.tuning.noise import Decline, add_noise, papers_subjects, users_subject
 from knntune.workflow.settings import Settings
 from knntune.workflow.tune import Watcher
@@ -23,9 +25,13 @@ def irrelevant(
     else:
         subjects = papers_subjects(pass_mark, study.seed)
     name = f"irrelevant columns in {data.name}" if data else "irrelevant columns"
-    with open_run(name, {}, settings.sections()) as (run, _):
+    with (
+        TemporaryDirectory() as folder,
+        open_run(name, {}, settings.sections(), Budget()) as opened,
+    ):
         declines = [add_noise(subject, study, watcher.on_stage) for subject in subjects]
-        with TemporaryDirectory() as folder:
-            write_noise_plot(Path(folder, "irrelevant.png"), declines)
-            log_declines(run, declines, None if data else pass_mark, Path(folder))
-    return run.info.run_id, declines
+        write_noise_plot(plot := Path(folder, "irrelevant.png"), declines)
+        log_declines(opened, declines, None if data else pass_mark, plot)
+    if not opened.complete:
+        raise UserError("MLflow's store has gone away. Run the experiment again when it is back.")
+    return opened.id, declines

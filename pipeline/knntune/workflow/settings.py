@@ -13,6 +13,8 @@ from knntune.tables.settings import TableSettings
 from knntune.tuning.settings import StudySettings
 from knntune.tuning.space import Space
 
+_FREE_ON_RESUME = ("study.trials", "study.time_limit", "study.n_jobs", "assessment.baselines")
+
 
 class Settings(BaseModel):
     """One field for each section of the file."""
@@ -28,9 +30,9 @@ class Settings(BaseModel):
     def study_in_space(self) -> StudySettings:
         return self.study.model_copy(update={"space": self.space})
 
-    def sections(self) -> dict[str, dict[str, Any]]:
+    def sections(self, only_given: bool = False) -> dict[str, dict[str, Any]]:
         """Plain values, laid out as in the file."""
-        return self.model_dump(mode="json", exclude={"study": {"space"}})
+        return self.model_dump(mode="json", exclude={"study": {"space"}}, exclude_unset=only_given)
 
 
 class _StrictLoader(yaml.SafeLoader):
@@ -49,14 +51,36 @@ def load_settings(config: Path | None, **options: dict[str, Any]) -> Settings:
         text = config.read_bytes() if config else ""
     except OSError as error:
         raise UserError(f"Cannot read {config}: {error.strerror}. Check --config.") from None
-    sections = parse_settings(text, str(config)).sections()
-    for section, given in options.items():
-        for name, value in given.items():
-            if isinstance(value, list):  # --drop adds to the file's list, or a leak could return
-                sections[section][name] += value
-            elif value is not None:
-                sections[section][name] = value
-    return _validated(sections, "the command line")
+    sections = parse_settings(text, str(config)).sections(only_given=True)
+    given = {
+        section: {name: value for name, value in values.items() if value is not None}
+        for section, values in options.items()
+    }
+    return _validated(_overlaid(sections, given), "the command line")
+
+
+def resumed_settings(stored: dict[str, dict[str, Any]], asked: Settings) -> Settings:
+    """A study's settings, with what the user gives now. Trials must stay comparable."""
+    then = _validated(stored, "the study's journal").sections()
+    settings = _validated(_overlaid(then, asked.sections(only_given=True)), "the command line")
+    for section, values in settings.sections().items():
+        for name, value in values.items():
+            # A change in how the table is read shows in the data, if it matters.
+            free = section == "table" or f"{section}.{name}" in _FREE_ON_RESUME
+            if not free and value != then[section][name]:
+                raise UserError(
+                    f"The study began with {section}.{name} {then[section][name]!r}, not "
+                    f"{value!r}. Leave that as it was, or start a new study."
+                )
+    return settings
+
+
+def _overlaid(sections: dict[str, Any], given: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    merged = {name: sections.get(name, {}) | given.get(name, {}) for name in Settings.model_fields}
+    # Columns to drop add up, or a leak could return.
+    drops = [name for each in (sections, given) for name in each.get("table", {}).get("drop", [])]
+    merged["table"]["drop"] = list(dict.fromkeys(drops))
+    return merged
 
 
 def parse_settings(text: str | bytes, origin: str) -> Settings:

@@ -1,28 +1,39 @@
 """The main job: from a file to a tracked study and a model."""
 
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Protocol
 
-from knntune.model.fitted import Model, fit_model
+import numpy as np
+from numpy.typing import NDArray
+
+from knntune.errors import UserError, exhaustion
+from knntune.evaluation.design import make_design
+from knntune.model.fitted import Model
 from knntune.report import write_artifacts
 from knntune.tables.dataset import Dataset
-from knntune.tables.files import load_like
 from knntune.tracking.packaging import write_model
-from knntune.tracking.recording import record_study
-from knntune.tracking.registry import log_model
+from knntune.tracking.recording import Recorder, record_study
 from knntune.tuning.assessment import Assessment, assess
-from knntune.tuning.study import Trial
-from knntune.workflow.data import load_data
+from knntune.tuning.budget import Budget
+from knntune.tuning.cluster import connect
+from knntune.tuning.running import Studies
+from knntune.tuning.trials import Trial
 from knntune.workflow.destination import check_model_folder, new_model_folder
-from knntune.workflow.settings import Settings
+from knntune.workflow.jobs import Job, Request, open_job
+
+# The report, the last of the logging and the exit: seconds in all, and for each row.
+_CLOSING_SECONDS, _CLOSING_SECONDS_PER_ROW = 2.0, 1e-6
 
 
 class Watcher(Protocol):
     """Whoever shows the run's progress."""
 
     def on_table(self, dataset: Dataset) -> None: ...
+    def on_run(self, run_id: str, trials: int) -> None: ...
     def on_stage(self, text: str) -> None: ...
     def on_trial(self, trial: Trial) -> None: ...
 
@@ -30,50 +41,92 @@ class Watcher(Protocol):
 @dataclass(frozen=True)
 class Outcome:
     run_id: str
-    model_uri: str
+    model_uri: str  # In the store or, if that has gone away, the model's folder.
     out: Path | None
-    dataset: Dataset
+    journal: Path
     assessment: Assessment
-    model: Model
+    column_weights: NDArray[np.float64]
+    logged: bool  # Whether the store has everything.
+    has_stale_params: bool
 
 
-def tune(
-    data: Path | None, test: Path | None, out: Path | None, settings: Settings, watcher: Watcher
-) -> Outcome:
-    if out:
-        check_model_folder(out)
-    watcher.on_stage("Reading the table")
-    dataset = load_data(data, settings.table)
-    test_rows = load_like(test, dataset, settings.table) if test else None
-    watcher.on_table(dataset)
+def tune(request: Request, budget: Budget, watcher: Watcher) -> Outcome:
+    if request.out:
+        check_model_folder(request.out)
+    with ExitStack() as held, ExitStack() as connection:
+        cluster = connection.enter_context(connect(request.scheduler))
+        watcher.on_stage("Reading the table")
+        job = held.enter_context(open_job(request))
+        dataset, settings = job.dataset, job.request.settings
+        watcher.on_table(dataset)
 
-    watcher.on_stage("Opening MLflow's store")
-    with record_study(data, dataset.digest, settings.sections()) as recorder:
-        run = recorder.run
+        budget.limit = settings.study.time_limit
+        budget.closing = _CLOSING_SECONDS + _CLOSING_SECONDS_PER_ROW * len(dataset)
+        design = make_design(dataset, job.test, settings.assessment, settings.study.seed)
+        studies = Studies.prepare(dataset, settings.study_in_space, design, job.journal)
 
-        def on_trial(trial: Trial) -> None:
-            recorder.log_trial(trial)
-            watcher.on_trial(trial)
+        watcher.on_stage("Opening MLflow's store")
+        unlogged = job.journal_file.with_name("unlogged")
+        folder = request.out or unlogged / "model"
+        with _recording(job, budget) as recorder:
+            watcher.on_run(recorder.opened.id, settings.study.trials)
 
-        assessment = assess(
-            dataset,
-            settings.study_in_space,
-            settings.assessment,
-            test_rows,
-            on_trial,
-            watcher.on_stage,
-        )
+            def on_trial(trial: Trial) -> None:
+                recorder.log_trial(trial)
+                watcher.on_trial(trial)
 
-        watcher.on_stage("Fitting the winner on all rows")
-        model = fit_model(dataset, assessment.study.best.candidate, settings.study.n_jobs)
-        if out:  # first, so that a store that has gone away does not cost the model
-            with new_model_folder(out) as folder:
-                write_model(model, folder, run.info.run_id)
-        model_uri = log_model(run, model)
-        recorder.log_result(assessment)
+            watcher.on_stage("Tuning")
+            results = studies.run(budget, cluster, on_trial)
+            connection.close()
 
-        watcher.on_stage("Writing the report")
-        with TemporaryDirectory() as artifacts:
-            write_artifacts(Path(artifacts), dataset, assessment, model)
-            recorder.log_artifacts(Path(artifacts))
-    return Outcome(run.info.run_id, model_uri, out, dataset, assessment, model)
+            watcher.on_stage("Saving the winner, fitted on all rows")
+            column_weights = _save(results[0].final_model(budget), folder, recorder)
+
+            watcher.on_stage("Testing the winner and the baselines")
+            assessment = assess(design, results, budget)
+            recorder.log_result(assessment, budget.stopped)
+
+            watcher.on_stage("Writing the report")
+            report = write_artifacts(unlogged / "report", assessment, column_weights)
+            recorder.log_files([*report, job.journal_file])
+        if recorder.opened.complete:
+            shutil.rmtree(unlogged)
+    return Outcome(
+        run_id=recorder.opened.id,
+        model_uri=recorder.model_uri or str(folder.resolve()),
+        out=request.out,
+        journal=job.journal_file,
+        assessment=assessment,
+        column_weights=column_weights,
+        logged=recorder.opened.complete,
+        has_stale_params=recorder.has_stale_params,
+    )
+
+
+@contextmanager
+def _recording(job: Job, budget: Budget) -> Iterator[Recorder]:
+    """The job is stored before its run exists, so any run that is found can be resumed."""
+    job.store()
+    data, sections = job.request.data, job.request.settings.sections()
+    try:
+        with record_study(
+            data, job.dataset.digest, job.journal_file, sections, budget, job.run_id
+        ) as recorder:
+            job.run_id = recorder.opened.id
+            yield recorder
+    except Exception as error:
+        cause = error if isinstance(error, UserError) else exhaustion(error)
+        if cause and job.journal.count_trials():
+            raise UserError(f"{cause} Then go on with --resume {job.run_id}.") from None
+        raise
+
+
+def _save(model: Model, folder: Path, recorder: Recorder) -> NDArray[np.float64]:
+    """On disk first, so that a store that has gone away does not cost the model.
+
+    Returns all that the report needs of it: a large one must make room for those of the test.
+    """
+    with new_model_folder(folder) as draft:
+        write_model(model, draft, recorder.opened.id)
+    recorder.log_model(folder, model.candidate)
+    return model.column_weights

@@ -1,0 +1,45 @@
+"""What Ctrl-C, SIGTERM and a closed terminal do."""
+
+import math
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from time import monotonic
+
+from knntune.tuning.budget import Budget
+
+INTERRUPTED = 130  # The exit status.
+# `mlflow run` follows a Ctrl-C with its own SIGTERM, and users press twice. Within this many
+# seconds, that is still one request.
+_SAME_REQUEST = 2.0
+
+
+def unwinding() -> AbstractContextManager[None]:
+    """As for Ctrl-C, so that runs are ended and half-written files are removed."""
+    return _handled(signal.default_int_handler)
+
+
+def winding_up(budget: Budget) -> AbstractContextManager[None]:
+    """End with the best model so far. Without one, or if asked again later, just unwind."""
+    first = math.inf
+
+    def stop(*_: object) -> None:
+        nonlocal first
+        again, first = budget.stopped, min(first, monotonic())
+        budget.stop()
+        if monotonic() - first > _SAME_REQUEST or not (again or budget.has_winner):
+            raise KeyboardInterrupt
+
+    return _handled(stop)
+
+
+@contextmanager
+def _handled(handler: Callable[..., object]) -> Iterator[None]:
+    numbers = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    heard = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]  # nohup
+    before = {number: signal.signal(number, handler) for number in heard}
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)

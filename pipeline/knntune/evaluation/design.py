@@ -1,0 +1,54 @@
+"""Which rows are tuned on, and which are tested."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from knntune.evaluation.settings import AssessmentSettings
+from knntune.evaluation.splits import Rows, Split, make_folds, make_holdout
+from knntune.tables.dataset import Dataset
+
+# A holdout from this few rows or groups says too little, so nested folds test them all.
+SMALL_ROWS = 1000
+FEW_GROUPS = 25
+# Of the table's own rows, no more are tested: these pin an error to within a quarter of a point.
+MOST_TESTED = 200_000
+
+
+@dataclass(frozen=True)
+class Design:
+    method: Literal["holdout", "nested", "test file"]
+    dataset: Dataset
+    source: Dataset  # Of the test rows: the test file, or `dataset` again.
+    splits: list[Split]  # Positions in `dataset` to tune on, and in `source` to test.
+    baselines: bool
+
+    @property
+    def tunings(self) -> list[Rows]:
+        """Each study's rows. The first one's winner ships, and the last ones are the splits'."""
+        everything = [np.arange(len(self.dataset))] if self.method == "nested" else []
+        return everything + [training for training, _ in self.splits]
+
+    @property
+    def set_aside(self) -> int:
+        return sum(len(testing) for _, testing in self.splits)
+
+    @property
+    def to_test(self) -> int:
+        return self.set_aside if self.method == "test file" else min(self.set_aside, MOST_TESTED)
+
+
+def make_design(
+    dataset: Dataset, test: Dataset | None, settings: AssessmentSettings, seed: int
+) -> Design:
+    if test is not None:
+        whole = np.arange(len(dataset)), np.arange(len(test))
+        return Design("test file", dataset, test, [whole], settings.baselines)
+    few_groups = dataset.groups is not None and len(np.unique(dataset.groups)) < FEW_GROUPS
+    small = len(dataset) <= SMALL_ROWS or few_groups
+    if settings.method == "nested" or (settings.method == "auto" and small):
+        folds = make_folds(dataset, settings.outer_folds, seed)
+        return Design("nested", dataset, dataset, folds, settings.baselines)
+    holdout = make_holdout(dataset, settings.test_fraction, seed)
+    return Design("holdout", dataset, dataset, [holdout], settings.baselines)

@@ -1,0 +1,49 @@
+"""The validation rows that trials score, when a table has too many to score them all."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knntune.evaluation.splits import Rows, Split
+
+# Each fold costs a fit and an index, which a fold with fewer scored rows than this does not repay.
+ROWS_PER_FOLD = 5000
+
+
+class Fold(NamedTuple):
+    train: Rows
+    valid: Rows
+    scored: Rows  # All of `valid`, or a sample.
+
+
+def sample_folds(
+    splits: Sequence[Split], labels: NDArray[np.int32], most_rows: float = math.inf
+) -> list[Fold]:
+    """Folds that score about `most_rows` between them. The same splits give the same sample."""
+    total = sum(len(valid) for _, valid in splits)
+    if total <= most_rows:
+        return [Fold(train, valid, valid) for train, valid in splits]
+    needed = math.ceil(most_rows / min(ROWS_PER_FOLD, total / len(splits)))
+    kept = splits[-max(2, needed) :]  # In time, the last ones are most like the future.
+    share = most_rows / sum(len(valid) for _, valid in kept)
+    return [Fold(train, valid, valid[_sample(labels[valid], share)]) for train, valid in kept]
+
+
+def worths(fold: Fold, labels: NDArray[np.int32]) -> NDArray[np.float64] | None:
+    """How many validation rows each scored row stands for; None if all are scored."""
+    if len(fold.scored) == len(fold.valid):
+        return None
+    truth = labels[fold.scored]
+    return np.bincount(labels[fold.valid])[truth] / np.bincount(truth)[truth]
+
+
+def _sample(labels: NDArray[np.int32], share: float) -> Rows:
+    """That share of each class. A rare class would be lost so, and gets half an equal part."""
+    sizes, rng = np.bincount(labels), np.random.default_rng(0)
+    least = math.ceil(share * len(labels) / (2 * np.count_nonzero(sizes)))
+    members = np.split(labels.argsort(kind="stable"), sizes.cumsum()[:-1])
+    drawn = [rng.permutation(rows)[: max(least, round(share * len(rows)))] for rows in members]
+    return np.sort(np.concatenate(drawn))

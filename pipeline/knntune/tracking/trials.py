@@ -1,0 +1,73 @@
+"""A study's child runs: exactly one for each trial, however often it is logged."""
+
+import json
+import math
+
+from mlflow import MlflowClient
+from mlflow.entities import Run, RunTag
+from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
+
+from knntune.tracking import store
+from knntune.tracking.runs import curve, metrics, now, params
+from knntune.tuning.trials import SELECTION_SCORE, Trial
+
+
+class TrialRuns:
+    def __init__(self, study: Run) -> None:
+        self._study = study
+        self._stored: dict[int, Run] | None = None  # None while the store may hold anything.
+
+    def log(self, trial: Trial) -> None:
+        stored = self._find() if self._stored is None else self._stored
+        self._stored = None
+        run = stored.pop(trial.number, None) or self._create(trial)
+        if run.info.status != "FINISHED":
+            _fill(run.info.run_id, trial)
+        self._stored = stored
+
+    def uncrown(self) -> None:
+        for run in self._find().values():
+            if store.WINNER in run.data.tags:
+                MlflowClient().delete_tag(run.info.run_id, store.WINNER)
+
+    def crown(self, best: Trial, trials: list[Trial]) -> None:
+        # Of equal trials the first wins, but MLflow lists the last first: raise it by one ulp.
+        tied = sum(trial.value == best.value for trial in trials) > 1
+        raised = {SELECTION_SCORE: math.nextafter(best.value, math.inf)} if tied else {}
+        run_id = self._find()[best.number].info.run_id
+        MlflowClient().log_batch(
+            run_id, metrics(raised, now()), tags=[RunTag(store.WINNER, "true")]
+        )
+
+    def _find(self) -> dict[int, Run]:
+        """By number. A request that timed out and was sent again may have left an empty twin."""
+        found: dict[int, Run] = {}
+        runs = store.trial_runs(self._study)
+        for run in sorted(runs, key=lambda run: run.info.status != "FINISHED"):
+            if found.setdefault(int(run.data.tags[store.TRIAL]), run) is not run:
+                MlflowClient().delete_run(run.info.run_id)
+        return found
+
+    def _create(self, trial: Trial) -> Run:
+        tags = {
+            MLFLOW_PARENT_RUN_ID: self._study.info.run_id,
+            store.TRIAL: str(trial.number),
+            store.CANDIDATE: json.dumps(trial.candidate.to_dict()),
+        }
+        started, name = round(1000 * (trial.ended - trial.seconds)), trial.candidate.describe()
+        return MlflowClient().create_run(self._study.info.experiment_id, started, tags, name)
+
+
+def _fill(run_id: str, trial: Trial) -> None:
+    client, candidate, ended = MlflowClient(), trial.candidate, round(1000 * trial.ended)
+    # The UI sorts and plots parameters as text; as metrics, k and 1/p are finite numbers.
+    scores = metrics(trial.metrics | {"k": candidate.k, "inverse_p": 1 / candidate.p}, ended)
+    for name, values in trial.curves.items():
+        scores += curve(f"curve/{name}", trial.ks, values, ended)
+    note = f"For this trial's model, run `knntune export {run_id} --out model`"
+    status = "FAILED"
+    try:
+        client.log_batch(run_id, scores, params(trial.params), [RunTag(MLFLOW_RUN_NOTE, note)])
+        status = "FINISHED"
+    finally:
+        client.set_terminated(run_id, status, ended)

@@ -1,0 +1,72 @@
+"""Write to the store from a thread, in order, and try again while the store is away.
+
+So a study never waits for a server that has gone. And as signals reach only the main thread, Ctrl-C
+cannot cut a job in half.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from threading import Condition, Thread
+from time import monotonic, sleep
+
+from knntune.tracking.store import may_pass
+
+# Seconds: between two tries, before a silent store counts as away, and between looks at the clock.
+_PAUSE, _SILENCE, _POLLING = 1.0, 5.0, 0.1
+
+
+class Writer:
+    """A job may run more than once, and must then leave what one run would."""
+
+    def __init__(self) -> None:
+        self.refusal: Exception | None = None  # A failure that trying again would not mend.
+        self._jobs: deque[tuple[Callable[[], object], bool]] = deque()
+        self._changed = Condition()
+        self._away_since = math.inf
+        self._closed = False
+        Thread(target=self._work, name="mlflow", daemon=True).start()
+
+    def submit(self, job: Callable[[], object], slow: bool = False) -> None:
+        """A `slow` job, such as an upload, may be silent for as long as it likes."""
+        with self._changed:
+            self._jobs.append((job, slow))
+            self._changed.notify_all()
+
+    def wait(self, gives_up: Callable[[float], bool], backlog: int = 0) -> bool:
+        """Whether all but `backlog` jobs got done. `gives_up` hears the seconds of an outage."""
+        start = monotonic()
+        with self._changed:
+            while len(self._jobs) > backlog:
+                waited = monotonic() - max(start, self._away_since)
+                if waited >= 0 and gives_up(waited):
+                    return False
+                self._changed.wait(_POLLING)
+        return True
+
+    def close(self) -> None:
+        """Drop the jobs that are left."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._jobs or self._closed)
+                if self._closed:
+                    return
+                job, slow = self._jobs[0]
+            self._away_since = min(self._away_since, math.inf if slow else monotonic() + _SILENCE)
+            try:
+                job()
+            except Exception as error:
+                if may_pass(error):
+                    self._away_since = min(self._away_since, monotonic())
+                    sleep(_PAUSE)
+                    continue
+                self.refusal = self.refusal or error
+            with self._changed:
+                self._away_since = math.inf
+                self._jobs.popleft()
+                self._changed.notify_all()

@@ -1,0 +1,55 @@
+"""The time that a run has left, and how it is shared out.
+
+Trials, refits, test rows and baselines can each be cut short, and run within a share of the time.
+What cannot, such as saving the model, has its time kept back.
+"""
+
+import math
+from contextlib import AbstractContextManager
+from time import monotonic
+
+from knntune.halting import halting
+
+# After a stop, the work that can be cut short gets this many seconds.
+GRACE = 4.0
+# The most of a limit that goes to such work after the trials.
+_MOST_AFTER_TRIALS = 0.25
+
+
+class Budget:
+    """Counts from when it is made."""
+
+    def __init__(self, limit: float | None = None) -> None:
+        self.limit = limit
+        self.closing = 0.0  # Seconds kept back for what comes last.
+        self.has_winner = False  # From then on, a stop still ends with a model.
+        self._started, self._stopped = monotonic(), math.inf
+
+    @property
+    def stopped(self) -> bool:
+        return self._stopped < math.inf
+
+    def stop(self) -> None:
+        """End the trials now, and hurry through the rest. A signal handler may call it."""
+        self._stopped = min(self._stopped, monotonic())
+
+    def left(self) -> float:
+        return self._end() - monotonic()
+
+    def spare(self) -> float:
+        return self.left() - self.closing
+
+    def ends_trials(self, needed: float, wanted: float) -> bool:
+        """Whether to go on to work that needs some seconds, and could use some more."""
+        kept = needed + min(wanted, _MOST_AFTER_TRIALS * (self.limit or 0))
+        return self.stopped or self.spare() < kept
+
+    def share(self, fraction: float) -> AbstractContextManager[None]:
+        """A block that is left once it has had this fraction of the spare time."""
+        start = monotonic()
+        return halting(
+            lambda: monotonic() - start > fraction * (self._end() - self.closing - start)
+        )
+
+    def _end(self) -> float:
+        return min(self._started + (self.limit or math.inf), self._stopped + GRACE + self.closing)

@@ -1,0 +1,103 @@
+"""Connect to a scheduler, check its workers, hand them the table and wait for them."""
+
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from time import monotonic
+from typing import Any
+from uuid import uuid4
+
+from distributed import Client, Future, KilledWorker, wait
+
+from knntune.errors import UserError
+from knntune.evaluation.curves import Evaluator
+from knntune.halting import checkpoint
+from knntune.tuning.dask import worker
+from knntune.tuning.dask.scorer import DaskScorer
+
+# Seconds: for the scheduler to answer, for a first worker to join, for one to replace the last
+# that was lost, and between two looks at the clock.
+_CONNECTING, _JOINING, _REJOINING, _POLLING = 5, 15, 60, 0.25
+_INSTALL = "Install the same knntune, with its dask extra, on the scheduler and every worker."
+
+
+@contextmanager
+def open_cluster(address: str) -> Iterator["DaskCluster"]:
+    try:
+        client = Client(address, timeout=_CONNECTING, set_as_default=False, name="knntune")
+    except (OSError, ValueError, TypeError):
+        raise UserError(
+            f"No Dask scheduler answers at {address}. Start `dask scheduler`, and give the address "
+            "that it prints."
+        ) from None
+    try:
+        cluster = DaskCluster(client, address)
+        cluster.check()
+        yield cluster
+    finally:
+        with suppress(OSError):
+            client.close(timeout=_CONNECTING)
+
+
+class DaskCluster:
+    def __init__(self, client: Client, address: str) -> None:
+        self._client, self._address = client, address
+
+    def check(self) -> None:
+        try:
+            self._client.wait_for_workers(1, _JOINING)
+        except TimeoutError:
+            raise self._no_workers() from None
+        digests = self._client.run(worker.code_digest, on_error="return")
+        try:
+            digests["the scheduler"] = self._client.run_on_scheduler(worker.code_digest)
+        except Exception as error:
+            digests["the scheduler"] = error
+        for name, digest in digests.items():
+            if isinstance(digest, BaseException):
+                raise UserError(f"knntune cannot be imported on {name} ({digest}). {_INSTALL}")
+            if digest != worker.code_digest():
+                raise UserError(f"knntune on {name} is another version than here. {_INSTALL}")
+
+    def take_over(self, evaluators: list[Evaluator]) -> list[DaskScorer]:
+        name = f"knntune-{uuid4().hex}"
+        with self._explained():
+            self._client.register_plugin(worker.Sweeper(self._client.id, name), name)
+            self._client.register_plugin(worker.Table(evaluators), name)
+        return [
+            DaskScorer(
+                self._client,
+                self._gather,
+                evaluator,
+                [(name, study, fold) for fold in range(len(evaluator.folds))],
+            )
+            for study, evaluator in enumerate(evaluators)
+        ]
+
+    def _gather(self, futures: list[Future]) -> list[Any]:
+        last_seen = monotonic()
+        with self._explained():
+            while True:
+                checkpoint()
+                with suppress(TimeoutError):
+                    wait(futures, _POLLING)
+                    return self._client.gather(futures)
+                if self._client.nthreads():
+                    last_seen = monotonic()
+                elif monotonic() - last_seen > _REJOINING:
+                    raise self._no_workers()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except KilledWorker:
+            raise UserError(
+                "One task has killed several Dask workers, most likely for lack of memory. Give "
+                "each more, or fewer threads."
+            ) from None
+        except (CancelledError, OSError):
+            raise UserError(f"The Dask scheduler at {self._address} has gone away.") from None
+
+    def _no_workers(self) -> UserError:
+        return UserError(f"The Dask scheduler has no worker. Start `dask worker {self._address}`.")

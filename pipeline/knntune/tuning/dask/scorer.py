@@ -1,0 +1,68 @@
+"""One study's tasks on a cluster."""
+
+from collections.abc import Callable, Sequence
+from itertools import count
+from typing import Any
+
+from distributed import Client, Future
+
+from knntune.evaluation.curves import Curve, Evaluator
+from knntune.model.candidate import Geometry
+from knntune.model.embedding import Embedding
+from knntune.model.learning import Step
+from knntune.tuning.dask import worker
+
+_Search = tuple[Geometry, tuple[int, ...]]
+
+
+class DaskScorer:
+    """Dask forgets a task, run or not, once its future is dropped."""
+
+    def __init__(
+        self,
+        client: Client,
+        gather: Callable[[list[Future]], list[Any]],
+        evaluator: Evaluator,
+        places: list[worker.Place],
+    ) -> None:
+        self._client, self._gather = client, gather
+        self._evaluator, self._places = evaluator, places
+        self._fits: dict[Step, list[Future]] = {}
+        self._searches: dict[_Search, list[Future]] = {}
+        self._priorities = count(0, -1)  # Trials end in their order, as the study needs them.
+
+    def expect(self, geometries: Sequence[Geometry], ks: list[int]) -> None:
+        searches = [(geometry, tuple(ks)) for geometry in geometries]
+        self._searches = {
+            search: self._searches.get(search) or self._start(*search, next(self._priorities))
+            for search in searches
+        }
+
+    def curves(self, geometry: Geometry, ks: list[int]) -> list[Curve]:
+        scores = self._searches.get((geometry, tuple(ks)))
+        if scores is None:  # The range of k has grown, so the others would be of no use.
+            self.expect([geometry], ks)
+            scores = self._searches[geometry, tuple(ks)]
+        return self._evaluator.average(geometry, ks, self._gather(scores))
+
+    def embeddings(self, geometry: Geometry) -> list[Embedding]:
+        return [fit.embedding for fit in self._gather(self._fit(Step.of(geometry), 1))]
+
+    def _start(self, geometry: Geometry, ks: Sequence[int], priority: int) -> list[Future]:
+        fits = self._fit(Step.of(geometry), priority)
+        return [
+            self._submit(worker.score, place, geometry, fit, list(ks), priority=priority)
+            for place, fit in zip(self._places, fits, strict=True)
+        ]
+
+    def _fit(self, step: Step, priority: int) -> list[Future]:
+        if step not in self._fits:
+            bases = self._fit(step.before, priority) if step.before else [None] * len(self._places)
+            self._fits[step] = [
+                self._submit(worker.fit, place, step, basis, priority=priority)
+                for place, basis in zip(self._places, bases, strict=True)
+            ]
+        return self._fits[step]
+
+    def _submit(self, task: Callable[..., Any], *arguments: Any, priority: int) -> Future:
+        return self._client.submit(task, *arguments, pure=False, priority=priority)

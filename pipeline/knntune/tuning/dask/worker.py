@@ -1,0 +1,83 @@
+"""What runs on a worker, and on the scheduler."""
+
+import asyncio
+import hashlib
+from contextlib import ExitStack, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from distributed import Scheduler, SchedulerPlugin, WorkerPlugin, get_worker
+
+import knntune
+from knntune.evaluation.curves import Evaluator, FoldScores
+from knntune.halting import halting
+from knntune.model.candidate import Geometry
+from knntune.model.learning import Fit, Step, one_blas_thread
+
+# The name of a run's `Table` on the workers, a study's number in it, and a fold's.
+Place = tuple[str, int, int]
+
+
+@cache
+def code_digest() -> str:
+    """Other code could give other scores, and the version does not change with every commit."""
+    sources = sorted(Path(knntune.__file__).parent.rglob("*.py"))
+    texts = (path.read_text(encoding="utf-8") for path in sources)
+    return hashlib.sha256("".join(texts).encode()).hexdigest()
+
+
+class Table(WorkerPlugin):
+    """A run's evaluators, with their one dataset. Dask sends it to workers that join later too."""
+
+    def __init__(self, evaluators: list[Evaluator]) -> None:
+        self.evaluators, self.closed = evaluators, False
+
+    def setup(self, worker: Any) -> None:
+        # The worker runs as many tasks at once as it has cores for.
+        if not hasattr(worker, "knntune_blas"):
+            worker.knntune_blas = ExitStack()
+            worker.knntune_blas.enter_context(one_blas_thread())
+
+    def teardown(self, worker: Any) -> None:
+        self.closed = True
+        if not any(
+            isinstance(plugin, Table) and not plugin.closed for plugin in worker.plugins.values()
+        ):
+            vars(worker).pop("knntune_blas", ExitStack()).close()
+
+
+class Sweeper(SchedulerPlugin):
+    """Takes a run's table off the cluster when its driver goes, even if it was killed."""
+
+    def __init__(self, client: str, table: str) -> None:
+        self._client, self._table = client, table
+
+    def remove_client(self, scheduler: Scheduler, client: str) -> None:
+        if client == self._client:
+            scheduler.remove_plugin(self._table)
+            self._sweeping = asyncio.create_task(self._sweep(scheduler))
+
+    async def _sweep(self, scheduler: Scheduler) -> None:
+        with suppress(ValueError):  # The driver went before it had sent one.
+            await scheduler.unregister_worker_plugin(None, self._table)
+
+
+def fit(place: Place, step: Step, basis: Fit | None) -> Fit | None:
+    name, study, fold = place
+    table = _table(name)
+    with halting(lambda: table.closed):
+        return table.evaluators[study].learners[fold].fit(step, basis)
+    return None
+
+
+def score(place: Place, geometry: Geometry, fitted: Fit, ks: list[int]) -> FoldScores | None:
+    name, study, fold = place
+    table = _table(name)
+    with halting(lambda: table.closed):
+        return table.evaluators[study].score_fold(fold, geometry, fitted.embedding, ks, 1)
+    return None
+
+
+def _table(name: str) -> Any:
+    return get_worker().plugins[name]

@@ -1,0 +1,80 @@
+"""Where studies are stored: in memory, or in Optuna's journal file.
+
+A journal only grows, by one line for each trial, so a crash or a full disk can spoil no more than
+the line being written.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import optuna
+from filelock import FileLock, Timeout
+from optuna.storages import BaseStorage, InMemoryStorage, JournalStorage
+from optuna.storages.journal import JournalFileBackend
+
+from knntune.errors import UserError
+
+FORMAT_VERSION = 1
+
+_JOB = "knntune"  # Among the attributes of the first study.
+
+
+class Journal:
+    """The studies of one run: the logged one, number 0, and those of any outer folds."""
+
+    def __init__(self, storage: BaseStorage | None = None) -> None:
+        self._storage = storage or InMemoryStorage()
+
+    def study(self, number: int) -> optuna.Study:
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.WARNING)  # It would announce each study.
+        try:
+            return optuna.create_study(
+                storage=self._storage,
+                study_name=f"outer fold {number}" if number else "study",
+                direction="maximize",
+                load_if_exists=True,
+            )
+        finally:
+            optuna.logging.set_verbosity(verbosity)
+
+    def count_trials(self) -> int:
+        return len(self.study(0).get_trials(deepcopy=False))
+
+    def write_job(self, job: dict[str, Any]) -> None:
+        """Keep what a later run needs to go on: plain values, which this module does not read."""
+        self.study(0).set_user_attr(_JOB, {"format_version": FORMAT_VERSION, **job})
+
+    def read_job(self) -> dict[str, Any]:
+        job = self.study(0).user_attrs.get(_JOB)
+        if job is None:
+            raise UserError("The study's journal is empty. Restore it, or start a new study.")
+        if job["format_version"] > FORMAT_VERSION:
+            raise UserError(
+                f"The study has format {job['format_version']}, and this knntune reads up to "
+                f"{FORMAT_VERSION}. Upgrade knntune."
+            )
+        return job
+
+
+@contextmanager
+def open_journal(path: Path) -> Iterator[Journal]:
+    """Hold the file against other runs. Optuna's own lock would outlive a killed process."""
+    lock: Any = FileLock(path.with_suffix(".held"), blocking=False, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UserError("This study is still running. Stop it, or wait for it to end.") from None
+    try:
+        if path.exists():  # Optuna skips half a line, but would write the next one onto it.
+            os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
+        try:
+            storage = JournalStorage(JournalFileBackend(str(path), lock))
+        except (LookupError, TypeError, ValueError) as error:
+            raise UserError(f"{path} is damaged ({error}). Restore it, or start anew.") from None
+        yield Journal(storage)
+    finally:
+        lock.release()

@@ -1,0 +1,107 @@
+"""Run studies until they are done or their time is up.
+
+Nested folds need several studies. They take turns, a trial each, so whenever they are cut short
+those that are tested have had as many trials as the one that ships.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import mean
+
+import numpy as np
+
+from knntune.evaluation.baselines import baseline_seconds
+from knntune.evaluation.design import Design
+from knntune.evaluation.splits import Split
+from knntune.tables.dataset import Dataset
+from knntune.tuning.budget import Budget
+from knntune.tuning.cluster import Cluster
+from knntune.tuning.journal import Journal
+from knntune.tuning.result import StudyResult
+from knntune.tuning.settings import StudySettings
+from knntune.tuning.sizing import check_memory, model_seconds
+from knntune.tuning.study import Study
+from knntune.tuning.trials import Trial
+
+
+@dataclass(frozen=True)
+class Studies:
+    """Ready to run. The first is the one whose winner ships."""
+
+    dataset: Dataset
+    design: Design | None  # The test that follows, if any.
+    members: list[Study]
+
+    @classmethod
+    def prepare(
+        cls,
+        dataset: Dataset,
+        settings: StudySettings,
+        design: Design | None = None,
+        journal: Journal | None = None,
+        folds: Sequence[Split] | None = None,
+    ) -> "Studies":
+        """One study for each of the design's tunings, or else one of all rows."""
+        tunings = design.tunings if design else [np.arange(len(dataset))]
+        journal = journal or Journal()
+        members = [
+            Study(dataset, rows, settings, journal.study(number), len(tunings), folds)
+            for number, rows in enumerate(tunings)
+        ]
+        scored = [count for study in members for count in study.scored]
+        check_memory(dataset, settings, members[0].scope, scored, design.to_test if design else 0)
+        return cls(dataset, design, members)
+
+    def run(
+        self,
+        budget: Budget,
+        cluster: Cluster | None = None,
+        on_trial: Callable[[Trial], None] = lambda _: None,
+    ) -> list[StudyResult]:
+        """`on_trial` hears of each trial of the first study, those of earlier runs too."""
+        studies, heard = self.members, 0
+        evaluators = [study.evaluator for study in studies]
+        scorers = cluster.take_over(evaluators) if cluster else evaluators
+        for study, scorer in zip(studies, scorers, strict=True):
+            study.begin(scorer)
+        needed = model_seconds(self.dataset) * (1 + 2 * len(self._tests))
+        wanted = 0.0
+
+        def is_late() -> bool:
+            return budget.ends_trials(needed, wanted)
+
+        while True:
+            budget.has_winner = all(study.trials for study in studies)
+            for trial in studies[0].trials[heard:]:
+                on_trial(trial)
+                heard += 1
+            if budget.has_winner:
+                # A cluster's trials say nothing of this machine's pace.
+                wanted = math.inf if cluster else self._seconds_wanted()
+            late = is_late()
+            waiting = [s for s in studies if not s.done and not (late and s.has_winner)]
+            if not waiting:
+                return [study.result() for study in studies]
+            min(waiting, key=lambda study: len(study.trials)).advance(is_late)
+
+    @property
+    def _tests(self) -> list[Split]:
+        return self.design.splits if self.design else []
+
+    def _seconds_wanted(self) -> float:
+        """For the refits, the test rows and the baselines, judging by the trials so far."""
+        first, design = self.members[0], self.design
+        seconds = [trial.seconds for trial in first.trials]
+        wanted = max(seconds) / 2 * (1 + len(self._tests))
+        if design:
+            wanted += 2 * mean(seconds) * design.to_test / sum(first.scored)
+            baselines = len(design.splits) * baseline_seconds(*self.dataset.values.shape)
+            wanted += design.baselines * baselines
+        return wanted
+
+
+def run_study(dataset: Dataset, settings: StudySettings) -> StudyResult:
+    """Tune on all of `dataset`, in this process and in memory."""
+    budget = Budget(settings.time_limit)
+    return Studies.prepare(dataset, settings).run(budget)[0]

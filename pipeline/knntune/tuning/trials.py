@@ -1,0 +1,92 @@
+"""A trial, and how it is kept in Optuna: whole, so that a study can go on from its trials alone."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from optuna.trial import FrozenTrial, create_trial
+
+from knntune.model.candidate import Candidate
+
+SELECTION_SCORE = "selection_score"
+_RECORD = "knntune"  # Among a trial's system attributes.
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """One candidate, and the curves over k that it lies on."""
+
+    candidate: Candidate
+    metrics: dict[str, float]  # At exactly the candidate's settings.
+    ks: list[int]
+    curves: dict[str, NDArray[np.float64]]
+    fold_errors: NDArray[np.float64]  # (folds, ks)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self.candidate.params
+
+    @property
+    def value(self) -> float:
+        """What decides. Larger is better."""
+        return self.metrics[SELECTION_SCORE]
+
+
+@dataclass(frozen=True, eq=False)
+class Trial(Point):
+    number: int = 0
+    seconds: float = 0.0
+    ended: float = 0.0  # In seconds since 1970.
+    spares: tuple[Point, ...] = ()  # Other points of its search, which a later trial may take.
+
+
+def to_optuna(trial: Trial, distributions: dict[str, Any]) -> FrozenTrial:
+    record = {
+        "points": [_to_plain(point) for point in (trial, *trial.spares)],
+        "seconds": trial.seconds,
+        "ended": trial.ended,
+    }
+    stored = create_trial(
+        params=trial.params,
+        distributions=distributions,
+        value=trial.value,
+        user_attrs=trial.metrics,
+        system_attrs={_RECORD: record},
+    )
+    stored.datetime_complete = ended = datetime.fromtimestamp(trial.ended)
+    stored.datetime_start = ended - timedelta(seconds=trial.seconds)
+    return stored
+
+
+def from_optuna(stored: FrozenTrial) -> Trial:
+    record = stored.system_attrs[_RECORD]
+    point, *spares = map(_from_plain, record["points"])
+    return Trial(
+        **vars(point),
+        number=stored.number,
+        seconds=record["seconds"],
+        ended=record["ended"],
+        spares=tuple(spares),
+    )
+
+
+def _to_plain(point: Point) -> dict[str, Any]:
+    return {
+        "candidate": point.candidate.to_dict(),
+        "metrics": point.metrics,
+        "ks": point.ks,
+        "curves": {name: curve.tolist() for name, curve in point.curves.items()},
+        "fold_errors": point.fold_errors.tolist(),
+    }
+
+
+def _from_plain(plain: dict[str, Any]) -> Point:
+    return Point(
+        Candidate.from_dict(plain["candidate"]),
+        plain["metrics"],
+        plain["ks"],
+        {name: np.array(curve) for name, curve in plain["curves"].items()},
+        np.array(plain["fold_errors"]),
+    )

@@ -1,0 +1,132 @@
+"""What a run tunes, and how: as the user asks, or as the study that it resumes began."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from secrets import token_hex
+from tempfile import gettempdir
+from typing import Any
+
+from knntune.errors import UserError
+from knntune.tables.dataset import Dataset
+from knntune.tables.files import load_like
+from knntune.tracking import store
+from knntune.tuning.journal import Journal, open_journal
+from knntune.workflow.data import load_data
+from knntune.workflow.identity import differences, identify
+from knntune.workflow.settings import Settings, resumed_settings
+
+STUDIES, JOURNAL = "knntune-studies", "optuna.log"
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `knntune tune`."""
+
+    data: Path | None
+    test: Path | None
+    settings: Settings
+    resume: str | None
+    scheduler: str | None
+    out: Path | None
+
+
+@dataclass
+class Job:
+    request: Request  # With what a resumed study adds to it.
+    dataset: Dataset
+    test: Dataset | None
+    journal: Journal
+    journal_file: Path  # In a folder that is the study's own.
+    run_id: str | None = None  # Once there is a run that leads to the journal.
+
+    def store(self) -> None:
+        """Write down what a later run needs to go on."""
+        tables = {"data": (self.request.data, self.dataset), "test": (self.request.test, self.test)}
+        record: dict[str, Any] = {
+            name: table and identify(table) | {"path": path and str(path.resolve())}
+            for name, (path, table) in tables.items()
+        }
+        self.journal.write_job(record | {"settings": self.request.settings.sections()})
+
+
+@contextmanager
+def open_job(request: Request) -> Iterator[Job]:
+    with _resumed(request, request.resume) if request.resume else _new(request) as job:
+        yield job
+
+
+@contextmanager
+def _new(request: Request) -> Iterator[Job]:
+    dataset, test = _load(request)
+    file = _new_folder() / JOURNAL
+    job = None
+    try:
+        with open_journal(file) as journal:
+            yield (job := Job(request, dataset, test, journal, file))
+    finally:
+        if not (job and job.run_id):
+            shutil.rmtree(file.parent)
+
+
+@contextmanager
+def _resumed(request: Request, run_id: str) -> Iterator[Job]:
+    study, _ = store.find_runs(run_id)
+    if store.JOURNAL not in study.data.tags:
+        raise UserError(
+            f"Study {run_id} is from knntune 0.1, which kept no journal, so it cannot be resumed. "
+            "To repeat it, give its settings.yaml to --config."
+        )
+    if not (file := Path(study.data.tags[store.JOURNAL])).exists():
+        file = store.fetch_journal(study, _new_folder())
+    with open_journal(file) as journal:
+        if journal.count_trials() < len(
+            {t.data.tags[store.TRIAL] for t in store.trial_runs(study)}
+        ):
+            raise UserError(
+                f"{file} lacks trials that MLflow has. Resume on the machine where the study last "
+                "ran, or start a new one."
+            )
+        then = journal.read_job()
+        request = replace(
+            request,
+            data=request.data or _path(then["data"]),
+            test=request.test or _path(then["test"]),
+            settings=resumed_settings(then["settings"], request.settings),
+        )
+        dataset, test = _load(request)
+        _check_same("table", then["data"], dataset)
+        if test:
+            _check_same("test file", then["test"], test)
+        yield Job(request, dataset, test, journal, file, study.info.run_id)
+
+
+def _load(request: Request) -> tuple[Dataset, Dataset | None]:
+    table = request.settings.table
+    dataset = load_data(request.data, table)
+    return dataset, load_like(request.test, dataset, table) if request.test else None
+
+
+def _check_same(name: str, then: dict[str, Any] | None, now: Dataset) -> None:
+    if then is None:
+        raise UserError(f"The study began without a {name}. Leave it out, or start a new study.")
+    if found := differences(then, identify(now)):
+        raise UserError(
+            f"The {name} has changed since the study began: {'; '.join(found)}. Give the original, "
+            "or start a new study."
+        )
+
+
+def _path(table: dict[str, Any] | None) -> Path | None:
+    return Path(table["path"]) if table and table["path"] else None
+
+
+def _new_folder() -> Path:
+    home = Path.cwd() if os.access(".", os.W_OK) else Path(gettempdir())
+    folder = home / STUDIES / f"{datetime.now():%Y-%m-%d-%H%M%S}-{token_hex(3)}"
+    folder.mkdir(parents=True)
+    return folder
