@@ -27,6 +27,8 @@ DEFAULT_LEAF_SIZE = 30
 _PROBES, _THINNING, _SLOW_THINNING, _SMALLEST_SAMPLE = 12, 16, 4, 512
 _FEW_COLUMNS = 8  # With no more, even a small sample shows plainly that a tree wins.
 _PROBE_COST = 2_000_000  # Cycles that a tree must be able to save before it is probed.
+# The spare columns of `_on_sphere`. They differ, so that two rows of zeros are at distance 1 too.
+_REFERENCE_SPARE, _QUERY_SPARE = -1, -2
 _NOT_FINITE = "The {} hold NaN or infinity. Fill or remove those values."
 
 
@@ -51,7 +53,8 @@ class Index:
         self._labels = np.array([] if labels is None else labels, np.int32)
         self._classes = int(self._labels.max(initial=-1)) + 1
         size, self._order = len(rows), scattered_order(len(rows))
-        rows, codes, copies = merge_copies(self._points(rows, -1), self._labels, self._order)
+        rows = self._points(rows, _REFERENCE_SPARE)
+        rows, codes, copies = merge_copies(rows, self._labels, self._order)
         if len(rows) < size:
             self._order = scattered_order(len(rows))
         extent = find_extent(rows, threads)
@@ -59,10 +62,12 @@ class Index:
             raise UserError(_NOT_FINITE.format("references"))
         self._p = 2.0 if cosine else float(p)
         references = References(rows, codes, copies, self._p, cosine)
-        self._ground = Ground(
-            references, extent, Costs(len(rows), rows.shape[1], self._p), size, []
-        )
-        self._built: dict[str, Searcher] = {}
+        costs = Costs(len(rows), rows.shape[1], self._p)
+        self._ground = Ground(references, extent, costs, size, rooms=[])
+        self._walker: Walker | None = None
+        self._integer_scanner: Scanner | None = None
+        self._saturation: Saturation | None = None
+        self._float_scanner: Scanner | None = None
         self._by_tree = algorithm in ("kd_tree", "ball_tree")
         self._savings: dict[int, float] = {}  # For each k, what a tree saves on one query.
         self._served = 0
@@ -97,34 +102,30 @@ class Index:
         return Neighbors(distances[others].reshape(-1, k), indices[others].reshape(-1, k), ties)
 
     def _searchers(self, threads: int) -> Iterator[Searcher]:
-        """The ways to try, in order. The last answers any query."""
-        ways = (
-            ("tree", self._by_tree),
-            ("integer", self._p in INTEGER_POWERS),
-            ("saturation", self._p == math.inf),
-            ("float", True),
-        )
-        for name, usable in ways:
-            if usable:
-                if name not in self._built:
-                    self._built[name] = self._build(name, threads)
-                yield self._built[name]
-
-    def _build(self, name: str, threads: int) -> Searcher:
-        if name == "tree":
-            rows, balls = (
-                np.arange(len(self._order), dtype=np.int32),
-                self._algorithm == "ball_tree",
-            )
-            return Walker(self._ground, rows, self._leaf_size, balls, threads)
-        if name == "saturation":
-            return Saturation(self._ground)
-        return Scanner(self._ground, self._order, name == "integer", threads)
+        """The ways to try, in order, each built when first reached. The last answers any query."""
+        ground, order = self._ground, self._order
+        if self._by_tree:
+            if self._walker is None:
+                every_row = np.arange(len(order), dtype=np.int32)
+                balls = self._algorithm == "ball_tree"
+                self._walker = Walker(ground, every_row, self._leaf_size, threads, balls=balls)
+            yield self._walker
+        if self._p in INTEGER_POWERS:
+            if self._integer_scanner is None:
+                self._integer_scanner = Scanner(ground, order, threads, integer=True)
+            yield self._integer_scanner
+        if self._p == math.inf:
+            if self._saturation is None:
+                self._saturation = Saturation(ground)
+            yield self._saturation
+        if self._float_scanner is None:
+            self._float_scanner = Scanner(ground, order, threads, integer=False)
+        yield self._float_scanner
 
     def _tree_pays(self, queries: Floats, k: int) -> bool:
         """Whether a tree would have paid for itself on all the queries so far."""
         costs = self._ground.costs
-        building = 0 if "tree" in self._built else costs.build_tree()
+        building = costs.build_tree() if self._walker is None else 0
         if k not in self._savings:
             at_best = costs.scan(self._p in INTEGER_POWERS) - costs.shortest_walk()
             if self._served * at_best < building / 2 + _PROBE_COST:
@@ -138,22 +139,22 @@ class Index:
         slow = self._p not in INTEGER_POWERS and ground.costs.columns > _FEW_COLUMNS
         thinning = _SLOW_THINNING if slow else _THINNING
         sample = self._order[: max(rows // thinning, _SMALLEST_SAMPLE)]
-        job = self._job(queries, math.ceil(min(k, rows) * len(sample) / rows), 1)
-        walker = Walker(ground, sample, self._leaf_size, False, 1)
+        job = self._job(queries, math.ceil(min(k, rows) * len(sample) / rows), threads=1)
+        walker = Walker(ground, sample, self._leaf_size, threads=1, balls=False)
         walker.answer(job)
         # The tiles visited grow as a power of the tiles there are, from 0 with few columns to 1.
         growth = math.log(rows / LANES + 2) / math.log(len(sample) / LANES + 2)
         tiles = min(walker.tiles_per_query**growth + 2 * k / LANES, 1.1 * rows / LANES)
-        scanning = ground.costs.scan(False)
+        scanning = ground.costs.scan(integer=False)
         if self._p in INTEGER_POWERS:
             scale, error = fit_grid(ground.extent, self._p)
             radii = job.out.distances[:, -1]
             too_coarse = np.mean((radii > 0) & (radii < 4 * error / scale))
-            scanning = ground.costs.scan(True) + scanning * too_coarse
+            scanning = ground.costs.scan(integer=True) + scanning * too_coarse
         return scanning - ground.costs.walk(tiles)
 
     def _job(self, queries: Floats, k: int, threads: int) -> Job:
-        queries = self._points(queries, -2)
+        queries = self._points(queries, _QUERY_SPARE)
         if not np.isfinite(queries).all():
             raise UserError(_NOT_FINITE.format("queries"))
         out = Neighbors.empty(len(queries), k, self._classes)

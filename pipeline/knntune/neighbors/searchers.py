@@ -18,6 +18,7 @@ from knntune.neighbors.threads import spread
 from knntune.neighbors.tree import bound_nodes, walk
 
 Numbers = NDArray[np.int64]
+Shape = tuple[int, int, int]  # Of a `Block`: its queries, words and capacity.
 
 _BLOCK = 32  # Queries that reuse each chunk of tiles while it is in cache.
 _SMALLEST_TASK = 600_000  # Cycles that are worth waking a thread for.
@@ -35,7 +36,7 @@ class Ground(NamedTuple):
 
 
 class _Room(NamedTuple):
-    shape: tuple[int, int, int]
+    shape: Shape
     block: Block
     scratch: Scratch
 
@@ -48,11 +49,14 @@ class Job(NamedTuple):
 
 
 class Scanner:
-    def __init__(self, ground: Ground, order: NDArray[np.int32], integer: bool, threads: int):
-        references, self._ground = ground.references, ground
-        self._screen = pack_screen(
-            references.rows, order, ground.extent, references.p, integer, threads
-        )
+    """Passes every row by each query. On the integer screen, it may leave some unanswered."""
+
+    def __init__(
+        self, ground: Ground, order: NDArray[np.int32], threads: int, integer: bool
+    ) -> None:
+        rows, p = ground.references.rows, ground.references.p
+        self._ground = ground
+        self._screen = pack_screen(rows, order, ground.extent, p, integer, threads)
 
     def answer(self, job: Job) -> None:
         ground, screen, k = self._ground, self._screen, job.out.distances.shape[1]
@@ -63,17 +67,18 @@ class Scanner:
             capacity = min(capacity, 4 * k + 256 + capacity // 16)
 
         def work(part: Numbers, block: Block, scratch: Scratch) -> None:
-            scan(
-                ground.references, screen, job.queries, part, block, scratch, job.out, job.answered
-            )
+            references = ground.references
+            scan(references, screen, job.queries, part, block, scratch, job.out, job.answered)
 
         shape = (width, screen.tiles.shape[1], capacity)
         _share(work, ground, job, shape, ground.costs.scan(screen.integer))
 
 
 class Walker:
+    """Walks a tree on the `chosen` rows, and answers every query."""
+
     def __init__(
-        self, ground: Ground, chosen: NDArray[np.int32], leaf_size: int, balls: bool, threads: int
+        self, ground: Ground, chosen: NDArray[np.int32], leaf_size: int, threads: int, balls: bool
     ) -> None:
         rows, leaf_tiles = ground.references.rows, -(-min(leaf_size, len(chosen)) // LANES)
         order = compact_order(rows, chosen, ground.extent, leaf_tiles * LANES, threads)
@@ -96,6 +101,8 @@ class Walker:
 
 
 class Saturation:
+    """Answers those Chebyshev queries from which most rows are as far as any can be."""
+
     def __init__(self, ground: Ground) -> None:
         self._ground, self._extremes = ground, find_extremes(ground.references.rows)
 
@@ -108,30 +115,29 @@ class Saturation:
                 references, extremes, job.queries, part, farthest, scratch, job.out, job.answered
             )
 
-        _share(work, self._ground, job, (1, 0, 0), self._ground.costs.scan(True))
+        _share(work, self._ground, job, (1, 0, 0), self._ground.costs.scan(integer=True))
 
 
 def _share(
     work: Callable[[Numbers, Block, Scratch], None],
     ground: Ground,
     job: Job,
-    block: tuple[int, int, int],
+    shape: Shape,
     cost: float,
 ) -> None:
     """Deal the unanswered queries to threads, each with a block and scratch of its own."""
     (numbers,) = (~job.answered).nonzero()
     cost += ground.costs.settle(job.out.distances.shape[1])
     size = max(_SMALLEST_TASK / cost, min(len(numbers) / (16 * job.threads), _LARGEST_TASK / cost))
-    size = math.ceil(size / block[0]) * block[0]
+    size = math.ceil(size / shape[0]) * shape[0]
 
     def run(start: int) -> None:
         room = None
         with suppress(IndexError):
             room = ground.rooms.pop()
-        if room is None or room.shape != block:
-            room = _Room(
-                block, Block.empty(*block), Scratch.empty(ground.size, ground.costs.columns)
-            )
+        if room is None or room.shape != shape:
+            scratch = Scratch.empty(ground.size, ground.costs.columns)
+            room = _Room(shape, Block.empty(*shape), scratch)
         work(numbers[start : start + size], room.block, room.scratch)
         ground.rooms.append(room)
 
