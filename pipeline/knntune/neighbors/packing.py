@@ -29,6 +29,11 @@ class Extent(NamedTuple):
     reach: float  # The largest gap from the centre in any column; not finite if a value is not.
     length: float  # The largest Euclidean distance from the centre.
 
+    @property
+    def float_scale(self) -> float:
+        """The factor by which gaps are multiplied before they are rounded to float32."""
+        return FLOAT_REACH / self.reach
+
 
 def find_extent(rows: Floats, threads: int) -> Extent:
     sample = np.sort(rows[:: -(-len(rows) // 63)], axis=0)
@@ -77,9 +82,11 @@ def pack_screen(
     """The rows, in this order, as an integer or a float screen."""
     columns = rows.shape[1]
     if integer:
-        (scale, error), words = fit_grid(extent, p), (columns + 1) // 2
+        scale, error = fit_grid(extent, p)
+        words = (columns + 1) // 2
     else:
-        (p, error), scale, words = float_error(p, columns), FLOAT_REACH / extent.reach, columns
+        p, error = float_error(p, columns)
+        scale, words = extent.float_scale, columns
     count = -(-len(order) // LANES)
     tiles = aligned(count * words * LANES).reshape(count, words, LANES)
     screen = Screen(tiles, aligned(count * LANES), order, extent.centre, scale, p, integer, error)

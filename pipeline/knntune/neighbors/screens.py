@@ -75,9 +75,8 @@ def widen(screen: Screen, pivot: int, slack: float) -> int:
         return int(pivot + 2 * screen.error + 2)
     power = min(screen.p, 1.0)
     drift = _raise(ROUNDING, power)
-    farthest = (_raise(view(np.int32(pivot), np.float32) * screen.error, power) + slack) / (
-        1 - drift
-    )
+    rough = view(np.int32(pivot), np.float32)
+    farthest = (_raise(rough * screen.error, power) + slack) / (1 - drift)
     limit = _raise(farthest * (1 + drift) + slack, 1 / power) * screen.error
     return view(np.float32(limit), np.int32) + 2 if limit < 1e38 else OPEN
 

@@ -44,9 +44,8 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: Vecto
     if isinstance(given, Vector):
         return value
     empty = ir.Constant(context.get_value_type(wanted), ir.Undefined)
-    first = builder.insert_element(
-        empty, context.cast(builder, value, given, wanted.dtype), _I32(0)
-    )
+    element = context.cast(builder, value, given, wanted.dtype)
+    first = builder.insert_element(empty, element, _I32(0))
     return _shuffle(builder, first, [0] * wanted.lanes)
 
 
@@ -74,9 +73,8 @@ def _lane_wise(name: Any, arity: int, emit: Callable[..., Any], result: Any = No
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = signature.args[0]
         pairs = zip(args, signature.args, strict=True)
-        return emit(
-            builder, vector.real, *(_as_vector(context, builder, *p, vector) for p in pairs)
-        )
+        operands = [_as_vector(context, builder, value, given, vector) for value, given in pairs]
+        return emit(builder, vector.real, *operands)
 
     return name
 

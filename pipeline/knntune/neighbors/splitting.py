@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from knntune.neighbors.compiling import kernel, step
 from knntune.neighbors.packing import Extent
-from knntune.neighbors.screens import FLOAT_REACH
 from knntune.neighbors.simd import view
 from knntune.neighbors.threads import spread
 
@@ -25,7 +24,7 @@ def compact_order(
     rows: NDArray[np.float64], chosen: NDArray[np.integer], extent: Extent, leaf: int, threads: int
 ) -> NDArray[np.int32]:
     """The chosen row numbers, ordered so that each aligned run of leaves is compact."""
-    items, scale = chosen.astype(np.int64), FLOAT_REACH / extent.reach
+    items, scale = chosen.astype(np.int64), extent.float_scale
 
     def split(whole: int, part: int, start: int) -> None:
         stack, widths = np.empty(128, np.int64), np.empty(rows.shape[1])

@@ -57,13 +57,8 @@ def bound_nodes(screen: Screen, leaf_tiles: int, balls: bool) -> Tree:
         np.array(sizes),
         leaf_tiles,
     )
-    _bound(
-        screen,
-        screen.tiles.view(np.float32),
-        tree,
-        np.empty(columns, np.int32),
-        aligned(columns * LANES),
-    )
+    centre, room = np.empty(columns, np.int32), aligned(columns * LANES)
+    _bound(screen, screen.tiles.view(np.float32), tree, centre, room)
     return tree
 
 
