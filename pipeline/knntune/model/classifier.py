@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from knntune.errors import UserError, suggest
 from knntune.model.candidate import Function, Metric, Similarity
 from knntune.model.voters import Voters
-from knntune.model.votes import TAPERS, Vote
+from knntune.model.votes import TAPERS, Vote, are_weights
 from knntune.neighbors import check_k, check_search
 from knntune.neighbors.index import DEFAULT_LEAF_SIZE
 from knntune.neighbors.threads import count_threads
@@ -87,20 +87,15 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
             raise UserError(f"Precomputed distances must be square, not {rows.shape}.")
         self.classes_, labels = np.unique(targets, return_inverse=True)
         self.n_samples_fit_ = len(rows)
-        self._class_weights = _check_weights(
-            "class_weight",
-            compute_class_weight(self.class_weight, classes=self.classes_, y=targets),
-            len(self.classes_),
-        )
+        by_class = compute_class_weight(self.class_weight, classes=self.classes_, y=targets)
+        self._class_weights = _check_weights("class_weight", by_class, len(self.classes_))
         self._scales = None
         if self.feature_weights is not None:
             self._scales = _check_weights("feature_weights", self.feature_weights, rows.shape[1])
             rows *= self._scales
-        metric = (
-            Similarity(self.similarity)
-            if self.similarity
-            else _ALIASES.get(self.metric, self.metric)
-        )
+        metric = _ALIASES.get(self.metric, self.metric)
+        if self.similarity:
+            metric = Similarity(self.similarity)
         self._voters = Voters(
             rows, labels.astype(np.int32), metric, self.p, self.algorithm, self.leaf_size
         )
@@ -142,11 +137,8 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
             return None
         # scikit-learn's checks cost more than the search for one row. The index refuses NaN itself.
         rows = np.asarray(X) if self._named_alike(X) else np.empty(0)
-        if (
-            rows.dtype.kind not in "fiu"
-            or not rows.size
-            or rows.shape[1:] != (self.n_features_in_,)
-        ):
+        fits = rows.size > 0 and rows.shape[1:] == (self.n_features_in_,)
+        if not fits or rows.dtype.kind not in "fiu":
             rows = validate_data(self, X, reset=False, dtype=np.float64)
         rows = rows.astype(np.float64, copy=False)
         return rows if self._scales is None else rows * self._scales
@@ -184,6 +176,6 @@ def _check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
 
 def _check_weights(name: str, values: ArrayLike, size: int) -> Floats:
     weights = np.array(values, np.float64)
-    if weights.shape != (size,) or not (np.isfinite(weights) & (weights >= 0)).all():
+    if not are_weights(weights, (size,)):
         raise UserError(f"{name} must give {size} finite weights, none below 0.")
     return weights

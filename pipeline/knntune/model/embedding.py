@@ -49,16 +49,13 @@ class Embedding:
 
     @cached_property
     def _made(self) -> Indices:
+        """(2, features): the kind of each numeric feature, and its place in `numeric`."""
         return np.ascontiguousarray(self.weights.nonzero())
 
     @cached_property
     def _for_numbers(self) -> list[NDArray[Any]]:
-        return [
-            *map(
-                read_only,
-                (self.numeric, self.fills, self.centres, self.knots, self.weights, self._made),
-            )
-        ]
+        arrays = (self.numeric, self.fills, self.centres, self.knots, self.weights, self._made)
+        return [read_only(array) for array in arrays]
 
     def apply(self, values: Floats, threads: int = 1) -> Floats:
         values = read_only(np.ascontiguousarray(values))
@@ -72,7 +69,8 @@ class Embedding:
             at = self._made.shape[1]
             codes = np.fmax(rows[:, self.categorical], -1).astype(int).T
             for column, table in zip(codes, self.tables, strict=True):
-                features[:, at : (at := at + table.shape[1])] = table[column]
+                features[:, at : at + table.shape[1]] = table[column]
+                at += table.shape[1]
             if self.hinges.size:
                 bends = np.empty((len(rows), len(self.biases)))
                 _multiply(features, read_only(self.hinges), bends)
@@ -115,7 +113,10 @@ def _numbers(
         places, ranks = knots[0, c], knots[1, c]
         for i in range(len(rows)):
             x = rows[i, numeric[c]]
-            x = (x != x) * 1.0 if kind == BLANK else x if x == x else fills[c]
+            if kind == BLANK:
+                x = (x != x) * 1.0
+            elif x != x:
+                x = fills[c]
             if kind == VALUE:
                 x -= centres[c]
             elif kind == RANK:
@@ -126,11 +127,8 @@ def _numbers(
                     size -= half
                 rank = ranks[low]
                 if x > places[low] and low + 1 < len(places):
-                    rank += (
-                        (x - places[low])
-                        / (places[low + 1] - places[low])
-                        * (ranks[low + 1] - rank)
-                    )
+                    between = (x - places[low]) / (places[low + 1] - places[low])
+                    rank += between * (ranks[low + 1] - rank)
                 x = rank
             out[i, feature] = x * weights[kind, c]
 

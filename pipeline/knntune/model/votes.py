@@ -93,6 +93,10 @@ def balance(labels: Integers, classes: int, class_weight: str) -> Floats:
     return (len(labels) / (classes * counts)) ** power
 
 
+def are_weights(values: Floats, shape: tuple[int, ...]) -> bool:
+    return values.shape == shape and bool((np.isfinite(values) & (values >= 0)).all())
+
+
 def _taper(vote: Vote) -> int:
     return 0 if callable(vote.weights) else TAPERS[vote.weights]
 
@@ -100,7 +104,7 @@ def _taper(vote: Vote) -> int:
 def _own_weights(distances: Floats, vote: Vote) -> Floats:
     if callable(vote.weights):
         weights = np.array(vote.weights(distances), np.float64, order="C")
-        if weights.shape != distances.shape or not (np.isfinite(weights) & (weights >= 0)).all():
+        if not are_weights(weights, distances.shape):
             raise UserError("weights must return a finite weight, 0 or more, for each distance.")
         return weights
     if vote.weights != "distance":
@@ -125,14 +129,10 @@ def _count(
     room: Floats,
     met: NDArray[np.uint32],
 ) -> None:
-    sums, firsts, seconds, tied, nearest, votes = (
-        room[0],
-        room[1],
-        room[2],
-        room[3],
-        room[4],
-        room[5],
-    )
+    # For each class. Of its rows inside the radius: their own weights, offsets and squared offsets.
+    sums, firsts, seconds = room[0], room[1], room[2]
+    # Its rows at the radius, the distance of its nearest row, and its vote.
+    tied, nearest, votes = room[3], room[4], room[5]
     for q in range(len(weights)):
         distances, rows, own = found.distances[q], found.indices[q], weights[q]
         for i in range(len(met)):
