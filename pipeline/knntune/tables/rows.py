@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from knntune.tables.cells import CellError, text_of
 from knntune.tables.layout import Layout, Row, filled, trimmed
+
+Item = TypeVar("Item")
 
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|summe|gesamt")
 _COMMENT = ("#", "```", "\x1a")
@@ -18,13 +20,16 @@ def frames(
     rows: Iterable[Row], layout: Layout, size: int, notes: list[str], dtype: Any
 ) -> Iterator[pd.DataFrame]:
     """The data rows, `size` at a time, indexed by line. What is skipped is added to `notes`."""
-    data = _data_rows(rows, layout, notes)
-    batch = list(islice(data, size))
-    while True:
+    for batch in batches(_data_rows(rows, layout, notes), size):
         lines = [line for line, _ in batch]
         yield pd.DataFrame([row for _, row in batch], lines, layout.names, dtype)
-        if not (batch := list(islice(data, size))):
-            return
+
+
+def batches(items: Iterator[Item], size: int | None) -> Iterator[list[Item]]:
+    """The items, `size` at a time. No items give one empty batch, whose frame has the names."""
+    yield list(islice(items, size))
+    while batch := list(islice(items, size)):
+        yield batch
 
 
 def may_have_clutter(frame: pd.DataFrame, layout: Layout) -> bool:

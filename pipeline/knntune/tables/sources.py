@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from knntune.tables import delimited
 from knntune.tables.cells import CellError, find_names, folded
 from knntune.tables.layout import Layout, Row, find_layout
 from knntune.tables.limits import check_size
-from knntune.tables.rows import frames
+from knntune.tables.rows import batches, frames
 from knntune.tables.settings import TableSettings
 from knntune.tables.text import TextFile
 
@@ -41,20 +41,20 @@ class Source:
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         """At least one frame; an empty one if the table has no rows."""
-        return self._format(self, False)
+        return self._frames(whole=False)
 
     def whole(self) -> pd.DataFrame:
         parts, rows = [], 0
-        for part in self._format(self, True):
+        for part in self._frames(whole=True):
             rows += len(part)
             check_size(rows, part.shape[1])
             parts.append(part)
         return pd.concat(parts) if len(parts) > 1 else parts[0]
 
-    @property
-    def _format(self) -> Callable[["Source", bool], Iterator[pd.DataFrame]]:
+    def _frames(self, whole: bool) -> Iterator[pd.DataFrame]:
         suffixes = [end for end in map(str.lower, self.path.suffixes) if end not in _COMPRESSED]
-        return _FORMATS.get(suffixes[-1] if suffixes else "", _delimited)
+        read = _FORMATS.get(suffixes[-1] if suffixes else "", _delimited)
+        return read(self, whole)
 
     def text(self) -> TextFile:
         file = TextFile.at(self.path, self.settings.encoding)
@@ -97,19 +97,22 @@ def _tidy(source: Source, file: TextFile, layout: Layout) -> pd.DataFrame | None
 
 def _workbook(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
     source.place = "row"
+    grid = _read_sheet(source)
+    layout = source.layout(enumerate(grid, 1))
+    size = _chunk_rows(len(layout.names))
+    for frame in frames(enumerate(grid, 1), layout, size, source.notes, object):
+        yield frame.mask(frame == "").infer_objects()
+
+
+def _read_sheet(source: Source) -> list[list[Any]]:
     with CalamineWorkbook.from_path(source.path) as book:
         name = source.settings.sheet or _data_sheet(book, source.known)
         if name not in book.sheet_names:
             raise UserError(f"There is no sheet {name!r}. {suggest(name, book.sheet_names)}")
         if len(book.sheet_names) > 1:
             source.notes.append(f"Sheet {name!r} was read; table.sheet chooses another.")
-        grid = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-            skip_empty_area=False
-        )
-    layout = source.layout(enumerate(grid, 1))
-    size = _chunk_rows(len(layout.names))
-    for frame in frames(enumerate(grid, 1), layout, size, source.notes, object):
-        yield frame.mask(frame == "").infer_objects()
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        return sheet.to_python(skip_empty_area=False)
 
 
 def _data_sheet(book: CalamineWorkbook, known: Collection[str]) -> str:
@@ -149,15 +152,12 @@ def _json(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
         else:
             records = ((line, _loads(line, text)) for line, text in chain([first], lines))
         names: dict[str, None] = {}  # a key that is left out is a blank
-        batch = dict(islice(records, CHUNK_RECORDS))
-        while True:
+        for batch in map(dict, batches(records, CHUNK_RECORDS)):
             for line, record in batch.items():
                 if not isinstance(record, dict):
                     raise CellError("Expected a JSON object of column names and values.", line)
                 names.update(dict.fromkeys(record))
             yield pd.DataFrame(list(batch.values()), list(batch), list(names), object)
-            if not (batch := dict(islice(records, CHUNK_RECORDS))):
-                return
 
 
 def _loads(line: int, text: str) -> Any:
@@ -178,9 +178,9 @@ def _arff(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
         types = dict(table["attributes"])
         kinds = {name: "category" for name, kind in types.items() if isinstance(kind, list)}
         size, first = None if whole else _chunk_rows(len(types)), 1
-        while (batch := list(islice(table["data"], size))) or first == 1:
+        for batch in batches(table["data"], size):
             yield pd.DataFrame(batch, range(first, first + len(batch)), list(types)).astype(kinds)
-            first += len(batch) or 1
+            first += len(batch)
 
 
 _FORMATS = {
