@@ -67,8 +67,8 @@ class Dataset:
     def summary(self) -> dict[str, Any]:
         """How the table was read, ready for JSON."""
         counts = np.bincount(self.labels, minlength=len(self.classes))
-        blank_is_first = [column.categories[:1] == ("",) for column in self.schema.used]
-        missing = np.isnan(self.values).sum() + (self.values[:, blank_is_first] == 0).sum()
+        zero_is_blank = [column.blank_is_category for column in self.schema.used]
+        missing = np.isnan(self.values).sum() + (self.values[:, zero_is_blank] == 0).sum()
         return {
             "rows": len(self),
             "target": self.target,

@@ -29,7 +29,7 @@ class Evidence:
     def of(cls, cells: pd.Series, size: int = SAMPLE_CELLS) -> "Evidence":
         if cells.dtype.kind in "biufM":
             return cls([], [])
-        positions, values = distinct(spread(cells, size))
+        positions, values = distinct(evenly_spaced(cells, size))
         texts = list(map(text_of, values))
         kept = [at for at, text in enumerate(texts) if text.casefold() not in NO_VALUE]
         tidy = [texts[at] if isinstance(values[at], str) else values[at] for at in kept]
@@ -60,7 +60,7 @@ class Evidence:
         return _proven_style(list(filter(needs_order, self.texts)), parse_date, DATE_ORDERS)
 
 
-def spread(cells: pd.Series, size: int) -> pd.Series:
+def evenly_spaced(cells: pd.Series, size: int) -> pd.Series:
     """At least `size` cells, if there are so many, from top to bottom."""
     return cells.iloc[np.arange(0, len(cells), max(1, len(cells) // size))]
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from knntune.tables.cells import Distinct, text_of
 from knntune.tables.limits import MAX_CLASSES
+from knntune.tables.numbers import is_whole
 from knntune.tables.schema import Column
 
 # With fewer rows, a real column takes the shape of a row number or of the label by chance.
@@ -31,11 +32,9 @@ def numbers_rows(name: str, values: NDArray[np.float64], maybe_id: bool) -> str 
     """Why numbers only count the rows, if they do. `maybe_id`: they come first, with no name."""
     first = values[:FIRST_ROWS]
     first = first[~np.isnan(first)]
-    if (
-        len(first) < MIN_ROWS
-        or not is_whole(first)
-        or len(np.unique(first)) < DISTINCT * len(first)
-    ):
+    if len(first) < MIN_ROWS or not is_whole(first):
+        return None
+    if len(np.unique(first)) < DISTINCT * len(first):
         return None
     values = values[~np.isnan(values)]
     low, high = values.min(), values.max()
@@ -80,7 +79,7 @@ def tells_nothing(
     """Why a column cannot help with a new row, if it cannot."""
     if not _varies(values):
         return "empty" if column.categories == ("",) or np.isnan(values[0]) else "constant"
-    if column.categories[:1] == ("",):
+    if column.blank_is_category:
         values = np.where(values == 0, np.nan, values)
     return "a copy of the label" if _copies(values, labels) else None
 
@@ -88,10 +87,6 @@ def tells_nothing(
 def _varies(values: NDArray[np.float64]) -> bool:
     parts = (values[:FIRST_ROWS], values)
     return any(np.fmin.reduce(part) < np.fmax.reduce(part) for part in parts)
-
-
-def is_whole(values: NDArray[np.float64]) -> bool:
-    return not (np.abs(values - np.rint(values)) > 0).any()
 
 
 def _named_as_id(name: str) -> bool:

@@ -9,16 +9,9 @@ from numpy.typing import NDArray
 
 from knntune.errors import UserError
 from knntune.tables.categories import TRUTHS
-from knntune.tables.cells import (
-    NESTED,
-    CellError,
-    distinct,
-    parses,
-    quoted,
-    text_of,
-)
+from knntune.tables.cells import NESTED, CellError, distinct, parses, quoted, text_of
 from knntune.tables.dates import DATE_ORDERS, needs_order
-from knntune.tables.evidence import FEW_VALUES, Evidence, spread
+from knntune.tables.evidence import FEW_VALUES, Evidence, evenly_spaced
 from knntune.tables.numbers import AMBIGUOUS
 from knntune.tables.schema import Column, Kind, Schema
 from knntune.tables.threads import map_over
@@ -117,7 +110,7 @@ def _read(
     if kind == "numeric" and decimal is None:
         _refuse_unsettled_numbers(cells, evidence, hints.separator)
     if kind == "datetime" and order is None:
-        column = replace(date, date_order=_unproven_order(name, cells, evidence))
+        column = replace(date, date_order=_unproven_order(cells, evidence))
     if declared:
         strays = (c for c in distinct(cells)[1] if not parses(column.encode_cell, c))
         column = replace(column, blanks=tuple(sorted(set(map(text_of, strays)))))
@@ -159,7 +152,7 @@ def _is_code(cells: pd.Series, evidence: Evidence) -> bool:
         return False
     if max(map(len, digits)) > _LONGEST_NUMBER:
         return True
-    texts = {text_of(cell) for cell in distinct(spread(cells, CODE_CELLS))[1]}
+    texts = {text_of(cell) for cell in distinct(evenly_spaced(cells, CODE_CELLS))[1]}
     padded = {text for text in texts if text.startswith("0") and text.strip("0")}
     bare = set(filter(str.isdecimal, texts)) - padded
     twins = {text.lstrip("0") for text in padded} & bare
@@ -183,15 +176,15 @@ def _unsettled(cells: pd.Series, doubtful: str) -> CellError:
     )
 
 
-def _unproven_order(name: str, cells: pd.Series, evidence: Evidence) -> str | None:
+def _unproven_order(cells: pd.Series, evidence: Evidence) -> str | None:
     doubtful = next(filter(needs_order, evidence.texts), None)
     if doubtful is None:
         return None
     if "." in doubtful[:3]:  # points are written only where the day comes first
         return "dmy"
     raise CellError(
-        f"Column {name!r} has {doubtful!r}, and nothing shows whether the day or the month comes "
-        "first. Set table.date_order to dmy or mdy, or write dates like 2024-01-31.",
+        f"Column {cells.name!r} has {doubtful!r}, and nothing shows whether the day or the month "
+        "comes first. Set table.date_order to dmy or mdy, or write dates like 2024-01-31.",
         _first_row(cells, doubtful),
     )
 

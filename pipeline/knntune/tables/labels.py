@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from knntune.errors import UserError
 from knntune.tables.categories import TRUTHS, Categories, fit_categories, is_yes_no
 from knntune.tables.cells import MISSING, as_texts, distinct, quoted, text_of
-from knntune.tables.exclusions import is_whole
 from knntune.tables.limits import MAX_CLASSES
+from knntune.tables.numbers import is_whole
 
 # More values than this, if they are fractions, are a measure; half-star ratings have ten.
 MAX_FRACTIONS = 10

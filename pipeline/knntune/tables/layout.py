@@ -43,9 +43,8 @@ def find_layout(grid: Iterable[Row], known: Collection[str], header_line: int | 
     if not has_header:
         width = max(len(trimmed(row)) for row in rows[start:])
         notes.append("There is no header, so the columns are named x0, x1 and so on.")
-        return Layout(
-            [f"x{at}" for at in range(width)], [], line, rows[start:], width, tuple(notes)
-        )
+        names = [f"x{at}" for at in range(width)]
+        return Layout(names, [], line, rows[start:], width, tuple(notes))
     header, body = rows[start], rows[start + 1 :]
     if _has_row_names(header, body):
         header = ["", *header]

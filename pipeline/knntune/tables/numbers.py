@@ -56,6 +56,11 @@ def are_plain(texts: Iterable[str]) -> bool:
     return any("." in text for text in filled) or max(map(len, filled)) <= 3
 
 
+def is_whole(values: NDArray[np.float64]) -> bool:
+    """Whether no value has a fraction. NaN has none."""
+    return not (np.abs(values - np.rint(values)) > 0).any()
+
+
 def plain_numbers(cells: pd.Series, decimal: str) -> NDArray[np.float64] | None:
     """The whole column at once, if it needs no look at single cells."""
     if cells.dtype.kind not in "biuf":

@@ -41,6 +41,11 @@ class Column:
     date_order: str | None = None
     blanks: tuple[str, ...] = ()  # texts that count as blank here, beside the usual ones
 
+    @property
+    def blank_is_category(self) -> bool:
+        """Whether blanks have a code, which is then 0."""
+        return self.categories[:1] == ("",)
+
     def encode_cell(self, cell: Any, row: Any = None) -> float:
         """A number, seconds or a category's code; NaN for a blank or an unseen category."""
         if isinstance(cell, NESTED):
@@ -159,7 +164,8 @@ class Schema:
     def example(self) -> pd.DataFrame:
         """One made-up raw row of the used columns."""
         made_up = {"numeric": 0.0, "datetime": "2024-01-31"}
-        return pd.DataFrame([{c.name: (made_up.get(c.kind), *c.categories)[-1] for c in self.used}])
+        row = {c.name: c.categories[-1] if c.categories else made_up.get(c.kind) for c in self.used}
+        return pd.DataFrame([row])
 
     def to_dict(self) -> dict[str, Any]:
         return {"columns": [asdict(column) for column in self.columns], "named": self.named}
