@@ -13,25 +13,7 @@ from knntune.tables import delimited, limits, sources
 from knntune.tables.files import load_dataset, load_like, read_chunks
 from knntune.tables.settings import TableSettings
 
-rng = np.random.default_rng(0)
-TABLE = pd.DataFrame(
-    {
-        "income": rng.uniform(500, 90_000, 40).round(2),
-        "visits": rng.integers(500, 30_000, 40),
-        "score": np.where(np.arange(40) % 9 == 3, np.nan, rng.normal(size=40).round(3)),
-        "city": rng.choice(["Zürich", "São Paulo", "Paris, TX"], 40),
-        "joined": pd.Timestamp("2021-01-01") + pd.to_timedelta(rng.integers(0, 900, 40), "D"),
-        "member": rng.random(40) < 0.5,
-        "plan": rng.choice(["café", "tea", "None"], 40),
-    }
-)
-CLEAN = TABLE.to_csv(index=False, lineterminator="\n")
-HEADER, *LINES = CLEAN.splitlines(keepends=True)
-BODY = "".join(LINES)
-
-
-def saved(table=TABLE, **options):
-    return table.to_csv(**{"index": False, "lineterminator": "\n"} | options)
+from .samples import BODY, CLEAN, HEADER, LINES, TABLE, among_rows, load, predicted, saved
 
 
 def numbers_as(spell):
@@ -40,26 +22,6 @@ def numbers_as(spell):
 
 def grouped(marks):
     return numbers_as(lambda x: f"{x:,}".translate(str.maketrans(",.", marks)))
-
-
-def among_rows(line):
-    return HEADER + "".join([*LINES[:5], line, *LINES[5:]])
-
-
-def load(tmp_path, content, name="table.csv", **settings):
-    path = tmp_path / name
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return load_dataset(path, TableSettings(**settings))
-
-
-def predicted(path, schema, **settings):
-    chunks = read_chunks(path, schema, TableSettings(**settings))
-    return np.vstack([schema.encode(chunk) for chunk in chunks])
-
-
-@pytest.fixture
-def clean(tmp_path):
-    return load(tmp_path, CLEAN, "clean.csv")
 
 
 def assert_reads_like(clean, path):
@@ -160,7 +122,7 @@ WRITERS = {
         f"t.csv.{end}": lambda path: TABLE.to_csv(path, index=False)
         for end in ("gz", "bz2", "xz", "zip")
     },
-    "t.PARQUET": TABLE.set_axis(rng.permutation(40)).to_parquet,
+    "t.PARQUET": TABLE.set_axis(np.random.default_rng(0).permutation(40)).to_parquet,
     "t.jsonl.gz": lambda path: TABLE.to_json(path, orient="records", lines=True, date_format="iso"),
     "t.json": lambda path: TABLE.to_json(path, orient="records", date_format="iso", indent=1),
     "t.xlsx": write_workbook,
@@ -220,19 +182,6 @@ def test_settings_override_what_would_be_worked_out(tmp_path):
     dataset = load(tmp_path, text, decimal=",", date_order="mdy", **settings)
     assert dataset.schema.names == ["Größe", "when"]
     assert dataset.values[0].tolist() == [1234, pd.Timestamp("2024-01-02").timestamp()]
-
-
-def test_a_file_without_a_header_predicts_with_its_label_or_without(tmp_path, clean):
-    table = TABLE[["plan", *TABLE.columns[:-1]]]
-    dataset = load(tmp_path, saved(table, header=False), target="x0")
-    np.testing.assert_array_equal(dataset.values, clean.values)
-    for rows in (table, table.drop(columns="plan")):
-        (tmp_path / "new.csv").write_text(saved(rows.head(1), header=False), "utf-8")
-        np.testing.assert_array_equal(
-            predicted(tmp_path / "new.csv", dataset.schema), clean.values[:1]
-        )
-    with pytest.raises(UserError, match="No header"):
-        predicted(tmp_path / "new.csv", clean.schema)
 
 
 @pytest.mark.parametrize(
@@ -349,64 +298,3 @@ def test_labels_get_their_type_and_unlabelled_rows_are_counted(tmp_path, labels,
     assert repr(dataset.classes.tolist()) == repr(classes)
     assert dataset.rows.tolist() == rows
     assert any("without a label" in note for note in dataset.notes) == (len(rows) < len(lines))
-
-
-def test_a_test_file_appends_its_new_labels(tmp_path, clean):
-    rows = TABLE.head(3).assign(plan=["tea.", "beer", None])
-    (tmp_path / "test.csv").write_text(saved(rows.iloc[:, ::-1]), "utf-8")
-    test = load_like(tmp_path / "test.csv", clean, TableSettings())
-    assert test.classes.tolist() == [*clean.classes, "beer"]
-    assert test.classes[test.labels].tolist() == ["tea", "beer"]
-    np.testing.assert_array_equal(test.values, clean.values[:2])
-
-
-def test_prediction_keeps_the_decimal_mark_and_date_order_of_the_fit(tmp_path):
-    schema = load(tmp_path, "x;d;y\n0,5;12/31/2024;a\n1.000,5;01/02/2024;b\n").schema
-    (tmp_path / "new.csv").write_text("d;x\n03/04/2024;1,234\n03/04/2024;1.234\n")
-    march = pd.Timestamp("2024-03-04").timestamp()
-    assert predicted(tmp_path / "new.csv", schema).tolist() == [[1.234, march], [1234, march]]
-
-
-def test_prediction_names_a_bad_line_and_a_missing_column(tmp_path, clean):
-    path = tmp_path / "new.csv"
-    for text, message in (
-        (among_rows("x" + LINES[0]), "line 7: Column 'income'"),
-        (saved(TABLE.drop(columns="city")), "Missing column 'city'"),
-    ):
-        path.write_text(text, "utf-8")
-        with pytest.raises(UserError, match=message):
-            predicted(path, clean.schema)
-
-
-def test_one_column_to_predict_from_may_hold_blanks_and_separators(tmp_path):
-    schema = load(tmp_path, "age;y\n20,5;a\n30;b\n").schema
-    for text, values in (('age\n25,5\n""\n1,5\n', [25.5, np.nan, 1.5]), ("age\n", [])):
-        (tmp_path / "new.csv").write_text(text)
-        np.testing.assert_array_equal(predicted(tmp_path / "new.csv", schema)[:, 0], values)
-
-
-@pytest.mark.parametrize(
-    ("fitted", "new", "decimal"),
-    [
-        ("x;z;y\n0,5;1;a\n2,5;2;b\n", "x,z\n1.234,1\n", "."),
-        ("x,z,y\n0.5,1,a\n2.5,2,b\n", "x;z\n1,234;1\n", ","),
-    ],
-)
-def test_prediction_refuses_a_number_that_the_separator_puts_in_doubt(
-    tmp_path, fitted, new, decimal
-):
-    schema = load(tmp_path, fitted).schema
-    (path := tmp_path / "new.csv").write_text(new)
-    with pytest.raises(UserError, match=r"line 2: Column 'x' .*table\.decimal"):
-        predicted(path, schema)
-    assert predicted(path, schema, decimal=decimal).tolist() == [[1.234, 1]]
-
-
-@pytest.mark.parametrize(
-    ("rows", "message"),
-    [(TABLE.assign(plan=1), "None of its labels"), (TABLE.drop(columns="plan"), "label's column")],
-)
-def test_a_test_file_needs_the_tables_labels(tmp_path, clean, rows, message):
-    (path := tmp_path / "test.csv").write_text(saved(rows), "utf-8")
-    with pytest.raises(UserError, match=message):
-        load_like(path, clean, TableSettings())
