@@ -1,5 +1,7 @@
 """One contract for every back end: the neighbours of a naive float64 search."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import naive
-from knntune import kneighbors
+from knntune import KNNClassifier, kneighbors
 from knntune.neighbors.index import ALGORITHMS, Index
 
 POWERS = [1, 2, np.inf, 1.5, 2.7, 0.5, 0.05, 100, 1e6]
@@ -128,6 +130,20 @@ def test_gaps_in_another_order_are_exactly_tied():
     distances, indices = kneighbors(references, np.zeros((1, 40)), 30, p=1.37)
     assert len(np.unique(distances)) == 1
     assert indices[0].tolist() == list(range(30))
+
+
+@pytest.mark.parametrize(("setting", "sign"), [("metric", 1), ("similarity", -1)])
+def test_a_function_need_not_be_hashable(setting, sign):
+    @dataclass
+    class Gap:
+        factor: float
+
+        def __call__(self, a, b):
+            return self.factor * np.abs(a - b).sum()
+
+    model = KNNClassifier(1, **{setting: Gap(2 * sign)}).fit([[0], [10]], ["near", "far"])
+    assert model.kneighbors([[3]])[0].tolist() == [[6]]
+    assert model.predict([[3]]).tolist() == ["near"]
 
 
 def test_no_queries():

@@ -20,7 +20,7 @@ from knntune.neighbors.threads import count_threads
 
 Floats = NDArray[np.float64]
 
-_ALIASES: dict[Any, Any] = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean"}
+_ALIASES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean"}
 
 
 class KNNClassifier(ClassifierMixin, BaseEstimator):
@@ -93,7 +93,9 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         if self.feature_weights is not None:
             self._scales = _check_weights("feature_weights", self.feature_weights, rows.shape[1])
             rows *= self._scales
-        metric = _ALIASES.get(self.metric, self.metric)
+        metric: Any = self.metric
+        if isinstance(metric, str):  # A function may be an object that cannot be hashed.
+            metric = _ALIASES.get(metric, metric)
         if self.similarity:
             metric = Similarity(self.similarity)
         self._voters = Voters(
