@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from knntune.evaluation.copies import find_repeats, fingerprints
+from knntune.evaluation.copies import find_repeats
 from knntune.tables.dataset import make_dataset
+from knntune.tables.fingerprints import fingerprints
 
 
 @pytest.fixture

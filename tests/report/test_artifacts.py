@@ -1,6 +1,7 @@
 import math
 import re
 from base64 import b64decode
+from dataclasses import replace
 from html.parser import HTMLParser
 from types import SimpleNamespace
 from xml.etree import ElementTree
@@ -172,7 +173,7 @@ def test_the_table_of_curves_holds_every_point(made):
 def test_a_curve_marks_the_winner_the_rule_of_thumb_and_the_folds(made, name):
     study, best = made.assessment.study, made.assessment.study.best
     with plain_style():
-        (axes,) = plot_curve(study, 400, name).axes
+        (axes,) = plot_curve(replace(study, rows=np.arange(400)), name).axes
     lines = {line.get_label().split()[0]: line.get_xydata() for line in axes.lines}
     assert np.array_equal(lines["Winner's"].T, [best.ks, best.curves[name]])
     assert lines["Winner:"].tolist() == [[best.candidate.k, best.metrics[f"cv_{name}"]]]
@@ -189,7 +190,9 @@ def test_weights_are_shown_with_their_stability(made):
     assert "7 kept and 1 dropped as useless." in texts
     assert texts[texts.index(NAMES[0]) + 1] == "dropped; kept by 1 of 3 folds"
     with plain_style():
-        (axes,) = plot_weights(made.model, made.assessment.study.fold_weights).axes
+        (axes,) = plot_weights(
+            made.dataset.schema, made.weights, made.assessment.study.fold_weights
+        ).axes
     assert [bar.get_width() for bar in axes.patches] == list(made.model.column_weights[::-1])
     assert [0.5, len(NAMES) - 1] in axes.lines[0].get_xydata().tolist()
 
