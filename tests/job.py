@@ -1,6 +1,7 @@
 """What the tests of the commands share: a table, and ways to run real processes."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -11,7 +12,9 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import optuna
 import pandas as pd
+from optuna.storages.journal import JournalFileBackend
 
 ROOT = Path(__file__).parents[1]
 QUICK = "assessment: {method: holdout}\nstudy: {folds: 3}\n"
@@ -60,9 +63,9 @@ def run(folder, *command, **variables):
 
 
 @contextmanager
-def started(folder, *command, **streams):
+def started(folder, *command, variables=None, **streams):
     """A process that is stopped, with all its children, at the end."""
-    with clean_environment():
+    with clean_environment(**variables or {}):
         process = subprocess.Popen(command, cwd=folder, text=True, process_group=0, **streams)
     with process:
         try:
@@ -86,3 +89,50 @@ def wait_for_port(port, process):
     while not is_listening(port):
         assert process.poll() is None, "the server stopped"
         time.sleep(0.1)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return found
+
+
+def read_until(process, pattern):
+    """The first match on standard error from here on."""
+    lines = []
+    for line in process.stderr:
+        if found := re.search(pattern, line):
+            return found
+        lines.append(line)
+    raise AssertionError(f"{pattern!r} never came:\n{''.join(lines)}")
+
+
+def journals(folder):
+    return sorted(Path(folder).glob("knntune-studies/*/optuna.log"))
+
+
+def stored_trials(journal):
+    """Through Optuna alone."""
+    storage = optuna.storages.JournalStorage(JournalFileBackend(str(journal)))
+    return optuna.load_study(study_name="study", storage=storage).trials
+
+
+def count_trials(journal):
+    return journal.read_bytes().count(b'"points"')
+
+
+def logged_trials(client, run_id):
+    """Each child run's number, settings and error, once all are whole and one is the winner."""
+    parent = client.get_run(run_id)
+    runs = client.search_runs([parent.info.experiment_id], f"tags.`mlflow.parentRunId`='{run_id}'")
+    assert {run.info.status for run in runs} == {"FINISHED"}
+    (winner,) = [run for run in runs if "winner" in run.data.tags]
+    assert winner.data.tags["trial"] == parent.data.tags["best_trial"]
+    for run in runs:
+        steps = [point.step for point in client.get_metric_history(run.info.run_id, "curve/error")]
+        assert sorted(steps) == list(range(1, max(steps) + 1, 2))
+    return sorted(
+        (int(r.data.tags["trial"]), r.data.params, r.data.metrics["cv_error"]) for r in runs
+    )

@@ -2,13 +2,12 @@ import json
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from job import PLANS, SPEND, customers, run, started
+from job import PLANS, SPEND, customers, read_until, run, started
 
 QUICK = ["--config", "quick.yaml", "--trials", "2"]
 
@@ -95,20 +94,15 @@ def test_an_unknown_experiment_is_a_mistake(study, knntune):
     assert done.status == 2 and "99" in done.err.splitlines()[-1]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_a_stopped_study_ends_its_runs_and_can_be_exported(study, client, knntune, stop, tmp_path):
-    command = ["knntune", "tune", "customers.csv", "--config", "quick.yaml", "--trials", "9999"]
+def test_a_stop_before_any_trial_ends_the_run_at_once(study, client, tmp_path):
+    (slow := tmp_path / "slow.yaml").write_text("space: {metric_learning: nonlinear}")
+    customers(20_000).to_csv(data := tmp_path / "large.csv", index=False)
+    command = ["knntune", "tune", data, "--config", slow]
     with started(study.folder, *command, stderr=subprocess.PIPE) as process:
-        next(line for line in process.stderr if line.lstrip().startswith("trial"))
-        process.send_signal(stop)
-        time.sleep(0.05)
-        process.send_signal(stop)  # as an impatient user does, and `mlflow run`
-        process.communicate()
-        assert process.returncode in (130, -stop)  # the second may land after the clean-up
-    assert not running(client)
-    (stopped,) = client.search_runs(["0"], "tags.data_digest LIKE '%'", max_results=1)
-    assert stopped.info.status == "KILLED"
-    assert knntune("export", stopped.info.run_id, "--out", tmp_path / "model").status == 0
+        run_id = read_until(process, r"--resume (\w+)")[1]
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.communicate()[1]
+    assert (process.returncode, client.get_run(run_id).info.status) == (130, "KILLED")
 
 
 def test_telemetry_is_off_before_mlflow_is_imported(tmp_path):

@@ -193,7 +193,7 @@ def test_weights_are_shown_with_their_stability(made):
         (axes,) = plot_weights(
             made.dataset.schema, made.weights, made.assessment.study.fold_weights
         ).axes
-    assert [bar.get_width() for bar in axes.patches] == list(made.model.column_weights[::-1])
+    assert [bar.get_width() for bar in axes.patches] == list(made.weights[::-1])
     assert [0.5, len(NAMES) - 1] in axes.lines[0].get_xydata().tolist()
 
 

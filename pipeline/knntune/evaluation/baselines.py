@@ -24,16 +24,20 @@ MIN_ROWS_FOR_THREADS = 1000
 # Every node of a tree stores a number for each class. Trees are grown in batches that hold about
 # this many rows x classes x trees, a few hundred MB at worst.
 BATCH_CELLS = 2e7
-# Roughly what a forest takes, for each row and each column that a node looks at. A batch takes
-# about a second at most, so that a time limit can cut in.
-FOREST_SECONDS = 4e-5
+# Seconds: to import scikit-learn, to fit the smallest table, and on each row for each class and
+# each column that a tree's node looks at.
+IMPORT_SECONDS, FIT_SECONDS, CLASS_SECONDS, COLUMN_SECONDS = 0.7, 0.2, 2.5e-6, 3e-5
 # Test rows far outside the training range must still fit the forest's float32.
 MAX_DEVIATIONS = 1e6
 
 
-def baseline_seconds(rows: int, columns: int) -> float:
-    """A rough estimate, for sharing out a time limit."""
-    return FOREST_SECONDS * min(rows, MAX_ROWS) * math.sqrt(columns)
+def baseline_seconds(sizes: list[int], columns: int, classes: int) -> float:
+    """Roughly, for training sets of these sizes, to share out a time limit."""
+    return IMPORT_SECONDS + sum(FIT_SECONDS + _row_seconds(n, columns, classes) for n in sizes)
+
+
+def _row_seconds(rows: int, columns: int, classes: int) -> float:
+    return min(rows, MAX_ROWS) * (COLUMN_SECONDS * math.sqrt(columns) + CLASS_SECONDS * classes)
 
 
 def baseline_probabilities(
@@ -116,8 +120,11 @@ def _forest(
 ) -> NDArray[np.float64]:
     from sklearn.ensemble import RandomForestClassifier
 
-    by_memory = TREES * len(labels) * len(np.unique(labels)) / BATCH_CELLS
-    n_batches = math.ceil(max(by_memory, baseline_seconds(*references.shape)))
+    classes = len(np.unique(labels))
+    # A batch also takes no more than about a second, so that a time limit can cut in.
+    by_memory = TREES * len(labels) * classes / BATCH_CELLS
+    by_time = _row_seconds(len(labels), references.shape[1], classes)
+    n_batches = math.ceil(max(by_memory, by_time))
     n_jobs = n_jobs if len(labels) >= MIN_ROWS_FOR_THREADS else 1
     votes = np.zeros(1)
     for trees in np.array_split(np.arange(TREES), min(n_batches, TREES)):

@@ -1,6 +1,5 @@
 """A geometry's score at every k and for every vote, from one search of each fold."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -10,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from knntune.evaluation.sampling import sample_folds, worths
+from knntune.evaluation.sampling import Sample, sample_folds, worths
 from knntune.evaluation.scores import PER_CLASS, Confusion, log_loss, roc_auc
 from knntune.evaluation.splits import Split
 from knntune.model.candidate import Candidate, ClassWeight, Geometry, Weights
@@ -70,11 +69,12 @@ class Evaluator:
         votes: Sequence[tuple[Weights, ClassWeight]],
         scoring: str,
         threads: int,
-        most_rows: float = math.inf,
+        sample: Sample | None = None,
     ) -> None:
         self._dataset, self._votes, self._scoring, self._threads = dataset, votes, scoring, threads
-        self.folds = sample_folds(splits, dataset.labels, most_rows)
-        self.learners = [Learner(dataset, fold.train) for fold in self.folds]
+        scored, learned = sample or Sample()
+        self.folds = sample_folds(splits, dataset.labels, scored)
+        self.learners = [Learner(dataset, fold.train, learned) for fold in self.folds]
 
     def expect(self, geometries: Sequence[Geometry], ks: list[int]) -> None:
         """These curves will be asked for next. One process has no cores to spare for them."""

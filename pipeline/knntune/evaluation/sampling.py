@@ -1,4 +1,4 @@
-"""The validation rows that trials score, when a table has too many to score them all."""
+"""The rows that trials use, when a table has too many to use them all."""
 
 import math
 from collections.abc import Sequence
@@ -8,9 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knntune.evaluation.splits import Rows, Split
+from knntune.model.learning import MOST_LEARNED
 
 # Each fold costs a fit and an index, which a fold with fewer scored rows than this does not repay.
 ROWS_PER_FOLD = 5000
+
+
+class Sample(NamedTuple):
+    """The most rows that a trial scores over all folds, and that a fold learns a metric from."""
+
+    scored: float = math.inf
+    learned: int = MOST_LEARNED
 
 
 class Fold(NamedTuple):
@@ -20,7 +28,7 @@ class Fold(NamedTuple):
 
 
 def sample_folds(
-    splits: Sequence[Split], labels: NDArray[np.int32], most_rows: float = math.inf
+    splits: Sequence[Split], labels: NDArray[np.int32], most_rows: float
 ) -> list[Fold]:
     """Folds that score about `most_rows` between them. The same splits give the same sample."""
     total = sum(len(valid) for _, valid in splits)

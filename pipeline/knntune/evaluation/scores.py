@@ -84,19 +84,14 @@ def roc_auc(truth: Codes, probabilities: Floats, worths: Floats | None = None) -
     areas = []
     for label in present[-1:] if probabilities.shape[2] == 2 else present:
         checkpoint()
-        inside = truth == label
-        members, others = (probabilities[side, :, label].T for side in (inside, ~inside))
-        rest = worths[~inside]
-        areas.append([_area(*pair, rest) for pair in zip(members, others, strict=True)])
+        inside, shares = truth == label, probabilities[:, :, label].T.copy()
+        members, others, rest = np.sort(shares[:, inside]), shares[:, ~inside], worths[~inside]
+        losses = [
+            ((own.searchsorted(theirs) + own.searchsorted(theirs, "right")) * rest).sum()
+            for own, theirs in zip(members, others, strict=True)
+        ]
+        areas.append(1 - np.divide(losses, 2 * members.shape[1] * rest.sum()))
     return np.mean(areas, axis=0)
-
-
-def _area(members: Floats, others: Floats, worths: Floats) -> float:
-    """The share of the others that a member beats, on average. A tie counts half."""
-    order = others.argsort()
-    others, below = others[order], np.append(0, worths[order].cumsum())
-    beaten = below[others.searchsorted(members)] + below[others.searchsorted(members, "right")]
-    return beaten.sum() / (2 * len(members) * below[-1])
 
 
 def _mean_ratio(parts: Codes, wholes: Codes) -> Floats:

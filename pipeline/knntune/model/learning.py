@@ -59,8 +59,8 @@ class Fit(NamedTuple):
 
 
 class Learner:
-    def __init__(self, dataset: Dataset, train: Rows) -> None:
-        self._dataset, self._train = dataset, train
+    def __init__(self, dataset: Dataset, train: Rows, most_rows: int = MOST_LEARNED) -> None:
+        self._dataset, self._train, self._most_rows = dataset, train, most_rows
         self._fits: dict[Step, Fit] = {}
 
     def fit(self, step: Step, basis: Fit | None = None) -> Fit:
@@ -127,7 +127,7 @@ class Learner:
         rows = self._scaled_rows
         table = np.column_stack([self._dataset.values[rows], self._dataset.labels[rows]])
         keys = np.ascontiguousarray(table).view(f"V{table.shape[1] * 8}").ravel()
-        return _draw(rows[keys.argsort(kind="stable")], MOST_LEARNED)
+        return _draw(rows[keys.argsort(kind="stable")], self._most_rows)
 
 
 def one_blas_thread(needed: bool = True) -> AbstractContextManager[Any]:

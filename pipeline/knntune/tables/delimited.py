@@ -14,7 +14,7 @@ from pyarrow import csv as arrow_csv
 from knntune.errors import UserError
 from knntune.tables.cells import USUAL_BLANKS, CellError, folded
 from knntune.tables.layout import Layout, Row
-from knntune.tables.limits import check_size
+from knntune.tables.limits import check_room, check_size
 from knntune.tables.numbers import are_plain
 from knntune.tables.rows import may_have_clutter
 from knntune.tables.text import TextFile, binary, blocks
@@ -72,6 +72,7 @@ def read_tidy(
         rows += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
         check_size(rows, len(layout.names))
     rows += 1 - block.count(b"\n", len(block.rstrip(b"\r\n")))  # line ends after the last row
+    check_room(rows, len(layout.names))
     # Arrow would keep the quotes of a cell that starts with a space.
     padded_quotes = any(f'{separator} "' in line for line in _first_lines(file))
     if separator == " " or padded_quotes or rows < 1:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import arff
 import pandas as pd
-from pyarrow import ArrowException
+from pyarrow import ArrowException, default_memory_pool
 from python_calamine import CalamineError
 
 from knntune.errors import UserError, suggest
@@ -66,6 +66,8 @@ def load_dataset(path: Path | str, settings: TableSettings) -> Dataset:
         hints = replace(_hints(source), kinds=kinds, left_out=left_out)
         groups, times = (frame[name] if name else None for name in (group, time))
         dataset = build_dataset(frame.drop(columns=target), labels, target, hints, groups, times)
+    del frame, groups, times
+    default_memory_pool().release_unused()  # Arrow would keep twice the table's size for reuse.
     return replace(dataset, notes=(*source.notes, *dataset.notes))
 
 

@@ -17,7 +17,7 @@ from knntune.errors import UserError, suggest
 from knntune.tables import delimited
 from knntune.tables.cells import CellError, find_names, folded
 from knntune.tables.layout import Layout, Row, find_layout
-from knntune.tables.limits import check_size
+from knntune.tables.limits import check_room, check_size
 from knntune.tables.rows import batches, frames
 from knntune.tables.settings import TableSettings
 from knntune.tables.text import TextFile
@@ -132,7 +132,7 @@ def _parquet(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
     with parquet.ParquetFile(source.path) as file:
         rows, width = file.metadata.num_rows, file.metadata.num_columns
         if whole:
-            check_size(rows, width)
+            check_room(rows, width)
         first = 1
         for part in [file.read()] if whole or not rows else file.iter_batches(_chunk_rows(width)):
             frame = part.to_pandas(integer_object_nulls=True)

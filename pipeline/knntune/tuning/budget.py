@@ -13,7 +13,7 @@ from knntune.halting import halting
 # After a stop, the work that can be cut short gets this many seconds.
 GRACE = 4.0
 # The most of a limit that goes to such work after the trials.
-_MOST_AFTER_TRIALS = 0.25
+_MOST_AFTER_TRIALS = 0.15
 
 
 class Budget:
@@ -22,6 +22,7 @@ class Budget:
     def __init__(self, limit: float | None = None) -> None:
         self.limit = limit
         self.closing = 0.0  # Seconds kept back for what comes last.
+        self.kept = 0.0  # And for other work that has been promised.
         self.has_winner = False  # From then on, a stop still ends with a model.
         self._started, self._stopped = monotonic(), math.inf
 
@@ -34,10 +35,11 @@ class Budget:
         self._stopped = min(self._stopped, monotonic())
 
     def left(self) -> float:
-        return self._end() - monotonic()
+        end = self._started + (self.limit or math.inf)
+        return min(end, self._stopped + GRACE + self.closing) - monotonic()
 
     def spare(self) -> float:
-        return self.left() - self.closing
+        return self.left() - self.closing - self.kept
 
     def ends_trials(self, needed: float, wanted: float) -> bool:
         """Whether to go on to work that needs some seconds, and could use some more."""
@@ -47,9 +49,9 @@ class Budget:
     def share(self, fraction: float) -> AbstractContextManager[None]:
         """A block that is left once it has had this fraction of the spare time."""
         start = monotonic()
-        return halting(
-            lambda: monotonic() - start > fraction * (self._end() - self.closing - start)
-        )
 
-    def _end(self) -> float:
-        return min(self._started + (self.limit or math.inf), self._stopped + GRACE + self.closing)
+        def is_due() -> bool:
+            spent = monotonic() - start
+            return spent > fraction * (spent + self.spare())
+
+        return halting(is_due)

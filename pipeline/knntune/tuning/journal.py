@@ -29,15 +29,13 @@ class Journal:
         self._storage = storage or InMemoryStorage()
 
     def study(self, number: int) -> optuna.Study:
+        name = f"outer fold {number}" if number else "study"
+        if name in optuna.get_all_study_names(self._storage):
+            return optuna.load_study(study_name=name, storage=self._storage)
         verbosity = optuna.logging.get_verbosity()
-        optuna.logging.set_verbosity(optuna.logging.WARNING)  # It would announce each study.
+        optuna.logging.set_verbosity(optuna.logging.WARNING)  # It would announce each new study.
         try:
-            return optuna.create_study(
-                storage=self._storage,
-                study_name=f"outer fold {number}" if number else "study",
-                direction="maximize",
-                load_if_exists=True,
-            )
+            return optuna.create_study(storage=self._storage, study_name=name, direction="maximize")
         finally:
             optuna.logging.set_verbosity(verbosity)
 

@@ -5,6 +5,7 @@ a round at once and still run the very study that one process would.
 """
 
 from collections.abc import Callable, Collection
+from copy import copy
 from dataclasses import fields, replace
 from typing import Any
 
@@ -64,12 +65,13 @@ class Proposer:
         seed = (self._seed + len(searched)) % 2**32
         sampler = optuna.samplers.TPESampler(n_startup_trials=0, seed=seed, constant_liar=False)
         free = {name: each for name, each in self.distributions.items() if not each.single()}
-        last = self._study.get_trials(deepcopy=False)[-1]
+        study = copy(self._study)  # The sampler reads trials from a cache, which a copy lacks.
+        last = study.get_trials(deepcopy=False)[-1]
         untried = [geometry for geometry in self._params if geometry not in searched]
         chosen: list[Geometry] = []
         size = max(_SMALLEST_ROUND, int(_ROUND_SHARE * len(searched)))
         while untried and len(chosen) < size:
-            drawn = sampler.sample_relative(self._study, last, free)
+            drawn = sampler.sample_relative(study, last, free)
             chosen.append(min(untried, key=self._gap_from(drawn, [*searched, *chosen])))
             untried.remove(chosen[-1])
         return chosen

@@ -11,7 +11,7 @@ from knntune.evaluation.splits import Rows
 from knntune.model.candidate import Geometry
 from knntune.model.embedding import Embedding
 from knntune.model.fitted import Model, fit_embedding, make_model
-from knntune.model.learning import MOST_LEARNED, MOST_SCALED
+from knntune.model.learning import MOST_SCALED
 from knntune.tables.dataset import Dataset
 from knntune.tuning.budget import Budget
 from knntune.tuning.settings import StudySettings
@@ -31,6 +31,7 @@ class StudyResult:
     cut_short: bool  # By the time limit, or a stop.
     scored: int  # The validation rows that each trial scored,
     offered: int  # of so many.
+    learned: int | None  # The rows that each fold learned a metric from, if that was a sample.
     fold_embeddings: dict[Geometry, list[Embedding]]  # Of each trial that took the lead.
     # By geometry and number of rows. None where there was no time to refit.
     _refits: dict[tuple[Geometry, int], Embedding | None] = field(default_factory=dict)
@@ -43,16 +44,17 @@ class StudyResult:
 
     def final_model(self, budget: Budget) -> Model:
         """The winner, on all rows."""
-        return self.model(self.best, self.dataset, budget, _REFIT_SHARE)
+        return self.model(self.best, np.arange(len(self.dataset)), budget, _REFIT_SHARE)
 
-    def model(self, trial: Trial, training: Dataset, budget: Budget, share: float) -> Model:
-        """On the study's rows or on all. Without the time to refit, a fold's metric serves."""
-        geometry = trial.candidate.geometry
-        if (key := (geometry, len(training))) not in self._refits:
+    def model(self, trial: Trial, rows: Rows, budget: Budget, share: float) -> Model:
+        """On the study's rows or on all. Where a refit has no gain or no time, a fold's serves."""
+        geometry, training = trial.candidate.geometry, self.dataset.take(rows)
+        key, gains = (geometry, len(rows)), not self.learned or geometry.metric_learning == "none"
+        if gains and key not in self._refits:
             self._refits[key] = None
             with budget.share(share):
                 self._refits[key] = fit_embedding(training, geometry)
-        embedding = self._refits[key] or self.fold_embeddings[geometry][-1]
+        embedding = self._refits.get(key) or self.fold_embeddings[geometry][-1]
         return make_model(training, trial.candidate, embedding, self.settings.n_jobs)
 
     def notes(self) -> Iterator[str]:
@@ -67,7 +69,7 @@ class StudyResult:
             )
         if len(self.dataset) > MOST_SCALED:
             yield f"Scalers were fitted on a sample of at most {MOST_SCALED:,} rows."
-        if len(self.dataset) > MOST_LEARNED and self.best.candidate.metric_learning != "none":
-            yield f"The metric was learned on a sample of at most {MOST_LEARNED:,} rows."
+        if self.learned and self.best.candidate.metric_learning != "none":
+            yield f"The metric was learned on a sample of {self.learned:,} rows."
         if None in self._refits.values():
             yield "No time was left to learn the metric again after tuning, so a fold's was used."

@@ -11,7 +11,6 @@ from statistics import mean
 
 import numpy as np
 
-from knntune.evaluation.baselines import baseline_seconds
 from knntune.evaluation.design import Design
 from knntune.evaluation.splits import Split
 from knntune.tables.dataset import Dataset
@@ -22,6 +21,7 @@ from knntune.tuning.result import StudyResult
 from knntune.tuning.settings import StudySettings
 from knntune.tuning.sizing import check_memory, model_seconds
 from knntune.tuning.study import Study
+from knntune.tuning.testing import seconds_for_baselines
 from knntune.tuning.trials import Trial
 
 
@@ -66,6 +66,7 @@ class Studies:
         for study, scorer in zip(studies, scorers, strict=True):
             study.begin(scorer)
         needed = model_seconds(self.dataset) * (1 + 2 * len(self._tests))
+        needed += seconds_for_baselines(self.design, budget) if self.design else 0
         wanted = 0.0
 
         def is_late() -> bool:
@@ -90,14 +91,12 @@ class Studies:
         return self.design.splits if self.design else []
 
     def _seconds_wanted(self) -> float:
-        """For the refits, the test rows and the baselines, judging by the trials so far."""
+        """For the refits and the test rows, judging by the trials so far."""
         first, design = self.members[0], self.design
         seconds = [trial.seconds for trial in first.trials]
-        wanted = max(seconds) / 2 * (1 + len(self._tests))
+        wanted = first.relearns * max(seconds) / 2 * (1 + len(self._tests))
         if design:
             wanted += 2 * mean(seconds) * design.to_test / sum(first.scored)
-            baselines = len(design.splits) * baseline_seconds(*self.dataset.values.shape)
-            wanted += design.baselines * baselines
         return wanted
 
 

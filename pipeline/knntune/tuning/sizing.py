@@ -4,6 +4,9 @@ Nothing here reads a clock, so the same settings give the same sample on any mac
 are rough, and `benchmarks/large.py` sets the estimate of memory beside the real peak.
 """
 
+import math
+
+from knntune.evaluation.sampling import Sample
 from knntune.evaluation.splits import Rows
 from knntune.memory import require_memory
 from knntune.model.features import count_features
@@ -20,24 +23,42 @@ _USUAL_ROWS, _USUAL_CYCLES = 25_000, 5e9
 # Under a limit, a trial gets this many cycles for each second of it, so that about sixteen fit on
 # two cores; but it scores no fewer rows than these.
 _CYCLES_PER_SECOND, _FEWEST_ROWS = 6e7, 1000
+# Under a limit, rows x rows x (features + overhead) that a metric learns from, for each second of
+# it; but no fewer rows than these, as its batches get no smaller.
+_PAIRS_PER_SECOND, _PAIR_OVERHEAD, _FEWEST_LEARNED = 2e9, 50, 6000
+# To count one row's vote at one k, and to rank it for one class.
+_VOTE_CYCLES, _RANKING_CYCLES = 40, 200
 # Embedding and indexing a cell of the table, and saving it as part of a model.
-_SECONDS_PER_CELL = 1e-7
+_SECONDS_PER_CELL = 5e-8
 _LIBRARY_BYTES = 200e6  # Of code that is loaded after the study has begun.
 
 
-def validation_rows(
+def choose_sample(
     dataset: Dataset, settings: StudySettings, scope: Scope, train: Rows, n_studies: int
-) -> int:
-    """The most rows that a trial scores."""
-    if settings.validation_rows:
-        return settings.validation_rows
+) -> Sample:
+    seconds = (settings.time_limit or math.inf) / n_studies
+    query = _query_cycles(dataset, settings.scoring, scope, len(train))
+    scored = min(
+        max(_USUAL_ROWS, _USUAL_CYCLES / query),
+        max(_FEWEST_ROWS, seconds * _CYCLES_PER_SECOND / query),
+    )
+    width = count_features(dataset.schema.n_categories, learned=True) + _PAIR_OVERHEAD
+    learned = min(
+        MOST_LEARNED, max(_FEWEST_LEARNED, math.sqrt(seconds * _PAIRS_PER_SECOND / width))
+    )
+    return Sample(settings.validation_rows or _rounded(scored), _rounded(learned))
+
+
+def _query_cycles(dataset: Dataset, scoring: str, scope: Scope, references: int) -> float:
+    """To search one row at the first geometry, and to score its votes."""
     p = scope.geometries[0].p
-    costs = Costs(len(train), count_features(dataset.schema.n_categories, learned=False), p)
-    query = costs.scan(p in INTEGER_POWERS) + costs.settle(scope.ks[-1])
-    rows = max(_USUAL_ROWS, _USUAL_CYCLES / query)
-    if settings.time_limit:
-        cycles = settings.time_limit * _CYCLES_PER_SECOND / n_studies
-        rows = min(rows, max(_FEWEST_ROWS, cycles / query))
+    costs = Costs(references, count_features(dataset.schema.n_categories, learned=False), p)
+    vote = _VOTE_CYCLES + (scoring == "roc_auc") * _RANKING_CYCLES * len(dataset.classes)
+    votes = len(scope.ks) * len(scope.votes)
+    return costs.scan(p in INTEGER_POWERS) + costs.settle(scope.ks[-1]) + votes * vote
+
+
+def _rounded(rows: float) -> int:
     return int(float(f"{rows:.2g}"))
 
 

@@ -14,6 +14,7 @@ import optuna
 from optuna.distributions import CategoricalDistribution, IntDistribution
 
 from knntune.evaluation.curves import Curve, Evaluator
+from knntune.evaluation.sampling import Sample
 from knntune.evaluation.splits import Rows, Split, make_folds
 from knntune.halting import halting
 from knntune.model.candidate import Geometry
@@ -26,10 +27,10 @@ from knntune.tuning.result import StudyResult
 from knntune.tuning.scope import make_scope
 from knntune.tuning.selection import Selector
 from knntune.tuning.settings import StudySettings
-from knntune.tuning.sizing import validation_rows
+from knntune.tuning.sizing import choose_sample
 from knntune.tuning.trials import Point, Trial, from_optuna, to_optuna
 
-_SAMPLE = "validation_rows"  # Among the study's attributes: a new time limit must not change it.
+_SAMPLE = "sample"  # Among the study's attributes: a new time limit must not change it.
 
 
 class Study:
@@ -51,10 +52,15 @@ class Study:
         smallest = min((train for train, _ in folds), key=len)
         self.scope = scope = make_scope(dataset, settings, len(rows), len(smallest))
         if _SAMPLE not in store.user_attrs:
-            sample = validation_rows(dataset, settings, scope, smallest, n_studies)
-            store.set_user_attr(_SAMPLE, sample)
-        threads, sample = count_threads(settings.n_jobs), store.user_attrs[_SAMPLE]
-        self.evaluator = Evaluator(dataset, folds, scope.votes, settings.scoring, threads, sample)
+            store.set_user_attr(
+                _SAMPLE, choose_sample(dataset, settings, scope, smallest, n_studies)
+            )
+        self._sample, threads = Sample(*store.user_attrs[_SAMPLE]), count_threads(settings.n_jobs)
+        self.evaluator = Evaluator(
+            dataset, folds, scope.votes, settings.scoring, threads, self._sample
+        )
+        # A fold with a full sample to learn from has a metric as good as any refit's.
+        self.relearns = len(folds[-1][0]) < self._sample.learned
         self.scored = [len(fold.scored) for fold in self.evaluator.folds]
 
         shape = len(rows), dataset.values.shape[1]
@@ -108,6 +114,7 @@ class Study:
             cut_short=not self.done,
             scored=sum(self.scored),
             offered=self._offered,
+            learned=None if self.relearns else self._sample.learned,
             fold_embeddings=self._embeddings,
         )
 

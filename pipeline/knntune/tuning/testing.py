@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,75 +16,80 @@ from knntune.tuning.budget import Budget
 from knntune.tuning.result import StudyResult
 
 Floats = NDArray[np.float64]
+Answers = dict[str, Floats]  # Each model's probabilities for some test rows.
 
 WINNER = "tuned k-NN"
 # Rows are predicted in random order: the first whatever the time, and the rest so many at once.
-_FIRST_ROWS, _BLOCK_ROWS = 1000, 4000
-# Of a split's time: the most for refitting one model, and the most kept back for the baselines.
-_REFIT_SHARE, _BASELINE_SHARE = 0.3, 0.8
-_IMPORT_SECONDS = 1.0  # Of scikit-learn.
-
-
-class _Answers(NamedTuple):
-    tested: Rows
-    by_model: dict[str, Floats]
+_FIRST_ROWS, _BLOCK_ROWS = 1000, 2000
+_REFIT_SHARE = 0.3  # Of a split's time, for each model.
+_BASELINE_SHARE = 0.2  # Of a time limit. If the baselines would need more, they are left out.
+# To compare the models on a test row and write it out, for each class; ROC AUC ranks it too.
+_CELL_SECONDS, _RANKING_SECONDS = 1.5e-6, 1.1e-5
 
 
 def predict_test_rows(
     design: Design, studies: list[StudyResult], budget: Budget
 ) -> tuple[Rows, dict[str, Predictions]]:
     """The positions that were tested, ascending, and the answers of each model that finished."""
-    splits, parts = design.splits, []
-    for number, study in enumerate(studies[-len(splits) :]):
-        offered = splits[number][1]
+    studies, promised = studies[-len(design.splits) :], seconds_for_baselines(design, budget)
+    with_baselines = 0 < promised < budget.spare()
+    tested: list[Rows] = []
+    parts: list[Answers] = []
+    budget.kept += promised * with_baselines
+    for study, (_, offered) in zip(studies, design.splits, strict=True):
         order = np.random.default_rng(study.settings.seed).permutation(offered)
         wanted = order[: math.ceil(len(offered) * design.to_test / design.set_aside)]
-        parts.append(_answer(design, study, wanted, budget, 1 / (len(splits) - number)))
-    tested = np.concatenate([part.tested for part in parts])
-    finished = [name for name in parts[0].by_model if all(name in p.by_model for p in parts)]
-    return np.sort(tested), {
-        name: _pool(design.source, tested, (part.by_model[name] for part in parts))
-        for name in finished
-    }
+        share = 1 / (len(studies) - len(parts))
+        parts.append(_by_neighbours(design.source, wanted, study, budget, share))
+        tested.append(wanted[: len(parts[-1][WINNER])])
+    if with_baselines:
+        budget.kept -= promised
+        with budget.share(1):
+            parts = [
+                part | _by_baselines(design.source.values[rows], study)
+                for part, rows, study in zip(parts, tested, studies, strict=True)
+            ]
+    rows = np.concatenate(tested)
+    pooled = {name: _pool(design.source, rows, (part[name] for part in parts)) for name in parts[0]}
+    return np.sort(rows), pooled
 
 
-def _answer(
-    design: Design, study: StudyResult, wanted: Rows, budget: Budget, share: float
-) -> _Answers:
-    """Within this share of the spare time. The test rows' labels never come here."""
-    tuning, settings = design.dataset.take(study.rows), study.settings
-    answers = _by_neighbours(design, study, tuning, wanted, budget, share)
-    if design.baselines:
-        with budget.share(share):
-            answers.by_model.update(
-                baseline_probabilities(
-                    tuning,
-                    design.source.values[answers.tested],
-                    balanced=settings.scoring in PER_CLASS,
-                    seed=settings.seed,
-                    n_jobs=settings.n_jobs,
-                )
-            )
-    return answers
+def seconds_for_baselines(design: Design, budget: Budget) -> float:
+    """0 if they are not wanted, or would take too much of the time."""
+    dataset, sizes = design.dataset, [len(training) for training, _ in design.splits]
+    seconds = baseline_seconds(sizes, dataset.values.shape[1], len(dataset.classes))
+    return seconds * (design.baselines and seconds <= _BASELINE_SHARE * (budget.limit or math.inf))
 
 
 def _by_neighbours(
-    design: Design, study: StudyResult, tuning: Dataset, wanted: Rows, budget: Budget, share: float
-) -> _Answers:
+    source: Dataset, wanted: Rows, study: StudyResult, budget: Budget, share: float
+) -> Answers:
+    """For as many of `wanted` as this share of the time allows. Their labels are never read."""
     trials = {WINNER: study.best, TEXTBOOK: study.trials[0]}
-    models = [study.model(t, tuning, budget, share * _REFIT_SHARE) for t in trials.values()]
+    models = [study.model(t, study.rows, budget, share * _REFIT_SHARE) for t in trials.values()]
+    row_seconds = _CELL_SECONDS + _RANKING_SECONDS * (study.settings.scoring == "roc_auc")
+    row_seconds *= len(source.classes)
 
     def predict(rows: Rows) -> list[Floats]:
-        return [model.probabilities(design.source.values[rows]) for model in models]
+        budget.kept += len(rows) * row_seconds
+        return [model.probabilities(source.values[rows]) for model in models]
 
     blocks = [predict(wanted[:_FIRST_ROWS])]
-    for_baselines = design.baselines * (_IMPORT_SECONDS + baseline_seconds(*tuning.values.shape))
-    kept = min(_BASELINE_SHARE, for_baselines / max(share * budget.spare(), 1e-9))
-    with budget.share(share * (1 - kept)):
+    with budget.share(share):
         for start in range(_FIRST_ROWS, len(wanted), _BLOCK_ROWS):
             blocks.append(predict(wanted[start : start + _BLOCK_ROWS]))
-    by_model = dict(zip(trials, map(np.concatenate, zip(*blocks, strict=True)), strict=True))
-    return _Answers(wanted[: len(by_model[WINNER])], by_model)
+    return dict(zip(trials, map(np.concatenate, zip(*blocks, strict=True)), strict=True))
+
+
+def _by_baselines(queries: Floats, study: StudyResult) -> Answers:
+    settings = study.settings
+    return baseline_probabilities(
+        study.dataset.take(study.rows),
+        queries,
+        balanced=settings.scoring in PER_CLASS,
+        seed=settings.seed,
+        n_jobs=settings.n_jobs,
+    )
 
 
 def _pool(source: Dataset, tested: Rows, parts: Iterable[Floats]) -> Predictions:

@@ -26,7 +26,7 @@ from knntune.workflow.destination import check_model_folder, new_model_folder
 from knntune.workflow.jobs import Job, Request, open_job
 
 # The report, the last of the logging and the exit: seconds in all, and for each row.
-_CLOSING_SECONDS, _CLOSING_SECONDS_PER_ROW = 2.0, 1e-6
+_CLOSING_SECONDS, _CLOSING_SECONDS_PER_ROW = 1.5, 1e-6
 
 
 class Watcher(Protocol):

@@ -7,7 +7,7 @@ from time import monotonic
 from typing import Any
 from uuid import uuid4
 
-from distributed import Client, Future, KilledWorker, wait
+from distributed import Client, Future, KilledWorker
 
 from knntune.errors import UserError
 from knntune.evaluation.curves import Evaluator
@@ -67,24 +67,25 @@ class DaskCluster:
         return [
             DaskScorer(
                 self._client,
-                self._gather,
+                self._result,
                 evaluator,
                 [(name, study, fold) for fold in range(len(evaluator.folds))],
             )
             for study, evaluator in enumerate(evaluators)
         ]
 
-    def _gather(self, futures: list[Future]) -> list[Any]:
+    def _result(self, future: Future) -> Any:
         last_seen = monotonic()
         with self._explained():
             while True:
                 checkpoint()
                 with suppress(TimeoutError):
-                    wait(futures, _POLLING)
-                    return self._client.gather(futures)
-                if self._client.nthreads():
-                    last_seen = monotonic()
-                elif monotonic() - last_seen > _REJOINING:
+                    future.exception(_POLLING)  # Waits without fetching, which may take longer.
+                    return future.result(_REJOINING)
+                with suppress(TimeoutError):
+                    if self._client.nthreads(callback_timeout=_POLLING * 4):
+                        last_seen = monotonic()
+                if monotonic() - last_seen > _REJOINING:
                     raise self._no_workers()
 
     @contextmanager

@@ -21,11 +21,11 @@ class DaskScorer:
     def __init__(
         self,
         client: Client,
-        gather: Callable[[list[Future]], list[Any]],
+        result: Callable[[Future], Any],
         evaluator: Evaluator,
         places: list[worker.Place],
     ) -> None:
-        self._client, self._gather = client, gather
+        self._client, self._result = client, result
         self._evaluator, self._places = evaluator, places
         self._fits: dict[Step, list[Future]] = {}
         self._searches: dict[_Search, list[Future]] = {}
@@ -43,10 +43,10 @@ class DaskScorer:
         if scores is None:  # The range of k has grown, so the others would be of no use.
             self.expect([geometry], ks)
             scores = self._searches[geometry, tuple(ks)]
-        return self._evaluator.average(geometry, ks, self._gather(scores))
+        return self._evaluator.average(geometry, ks, [*map(self._result, scores)])
 
     def embeddings(self, geometry: Geometry) -> list[Embedding]:
-        return [fit.embedding for fit in self._gather(self._fit(Step.of(geometry), 1))]
+        return [self._result(fit).embedding for fit in self._fit(Step.of(geometry), 1)]
 
     def _start(self, geometry: Geometry, ks: Sequence[int], priority: int) -> list[Future]:
         fits = self._fit(Step.of(geometry), priority)

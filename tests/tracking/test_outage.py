@@ -1,0 +1,86 @@
+"""A real tracking server, stopped and started again in the middle of a study."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+from mlflow import MlflowClient
+
+from job import (
+    count_trials,
+    free_port,
+    is_listening,
+    journals,
+    logged_trials,
+    read_until,
+    run,
+    started,
+    wait_for_port,
+    wait_until,
+)
+from knntune.workflow.predict import read_model
+
+PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+
+
+@contextmanager
+def server(folder, port):
+    command = f"mlflow server --host 127.0.0.1 --port {port} --workers 1"
+    variables = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    store = "--backend-store-uri=sqlite:///server.db"
+    with started(folder, *command.split(), store, variables=variables) as process:
+        wait_for_port(port, process)
+        yield process
+    wait_until(lambda: not is_listening(port))
+
+
+def test_a_study_outlasts_its_tracking_server(study, tmp_path):
+    for name in ("customers.csv", "quick.yaml"):
+        shutil.copy(name, tmp_path)
+    port = free_port()
+    client, variables = (
+        MlflowClient(uri := f"http://127.0.0.1:{port}"),
+        {"MLFLOW_TRACKING_URI": uri},
+    )
+
+    def tune(*options):
+        command = ["knntune", "tune", "customers.csv", "--config=quick.yaml", "--json", *options]
+        return started(tmp_path, *command, variables=variables, **PIPES)
+
+    # It returns while the study waits at its end.
+    with server(tmp_path, port) as first, tune("--trials=20") as tuning:
+        run_id = read_until(tuning, r"--resume (\w+)")[1]
+        (journal,) = journals(tmp_path)
+        wait_until(lambda: count_trials(journal) >= 6)
+        os.killpg(first.pid, signal.SIGKILL)
+        read_until(tuning, "Writing the report")
+        with server(tmp_path, port) as second:
+            result = json.loads(tuning.communicate()[0])
+            assert result["logged"] and result["model_uri"].startswith("models:/")
+            assert [trial[0] for trial in logged_trials(client, run_id)] == list(range(20))
+
+            # It stays away, and a stop gives up on it.
+            with tune("--trials=999", "--resume", run_id) as more:
+                wait_until(lambda: count_trials(journal) >= 22)
+                os.killpg(second.pid, signal.SIGKILL)
+                wait_until(lambda: count_trials(journal) >= 30)
+                more.terminate()
+                out, err = more.communicate()
+    result = json.loads(out)
+    assert not result["logged"] and f"tune --resume {run_id}" in err.splitlines()[-1]
+    assert read_model(result["model_uri"]).candidate.k == result["best"]["k"]
+
+    with server(tmp_path, port):
+        trials = f"--trials={result['trials']}"
+        run(tmp_path, "knntune", "tune", "--resume", run_id, trials, **variables)
+        assert [t[0] for t in logged_trials(client, run_id)] == list(range(result["trials"]))
+        parent = client.get_run(run_id)
+        assert (parent.info.status, parent.data.tags["best.k"]) == (
+            "FINISHED",
+            str(result["best"]["k"]),
+        )
+    assert not Path(result["model_uri"]).exists()

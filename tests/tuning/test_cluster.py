@@ -1,0 +1,127 @@
+"""A real scheduler, and real workers, on loopback."""
+
+import json
+import os
+import signal
+import subprocess
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from job import (
+    count_trials,
+    free_port,
+    journals,
+    logged_trials,
+    read_until,
+    started,
+    wait_for_port,
+    wait_until,
+)
+from knntune import TunedKNNClassifier
+
+distributed = pytest.importorskip("distributed")
+
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+@pytest.fixture(scope="module")
+def scheduler(tmp_path_factory):
+    folder, port = tmp_path_factory.mktemp("cluster"), free_port()
+    with started(folder, "dask", "scheduler", *LOOPBACK, "--port", str(port)) as process:
+        wait_for_port(port, process)
+        with distributed.Client(f"tcp://127.0.0.1:{port}", set_as_default=False) as client:
+            yield client
+
+
+@contextmanager
+def workers(scheduler, folder, count, **variables):
+    """In a folder of their own, with no store and no credentials."""
+    command = [
+        "dask",
+        "worker",
+        scheduler.scheduler.address,
+        *LOOPBACK,
+        "--no-nanny",
+        "--nthreads=1",
+    ]
+    with ExitStack() as stack:
+        processes = [
+            stack.enter_context(started(folder, *command, variables=variables))
+            for _ in range(count)
+        ]
+        scheduler.wait_for_workers(count, 60)
+        yield processes
+    wait_until(lambda: not scheduler.nthreads())
+
+
+def tables_held(scheduler):
+    plugins = scheduler.run(lambda dask_worker: list(dask_worker.plugins))
+    return sum(name.startswith("knntune") for names in plugins.values() for name in names)
+
+
+def test_a_cluster_runs_the_very_study_of_one_process_and_fits_each_step_once(scheduler, tmp_path):
+    rng = np.random.default_rng(0)
+    frame = (
+        pd.DataFrame(rng.normal(size=(300, 5)))
+        .add_prefix("x")
+        .assign(kind=rng.choice(list("abcd"), 300))
+    )
+    labels = frame["x0"] * frame["x1"] + (frame["kind"] == "a") > rng.normal(size=300) / 3
+    settings = {"n_trials": 20, "cv": 3, "scoring": "f1_macro"}
+    local = TunedKNNClassifier(**settings).fit(frame, labels)
+    with workers(scheduler, tmp_path, 2), distributed.get_task_stream(scheduler) as stream:
+        remote = TunedKNNClassifier(**settings, scheduler=scheduler.scheduler.address)
+        remote.fit(frame, labels)
+        wait_until(lambda: not tables_held(scheduler))
+    np.testing.assert_equal(remote.cv_results_, local.cv_results_)
+    np.testing.assert_array_equal(remote.predict_proba(frame), local.predict_proba(frame))
+
+    steps = {
+        (params["scaler"], params["metric_learning"]) for params in local.cv_results_["params"]
+    }
+    tasks = Counter(task["key"].split("-")[0] for task in stream.data)
+    assert tasks["fit"] == 3 * len(steps)
+    assert len({task["worker"] for task in stream.data}) == 2
+
+
+def test_a_lost_workers_trials_run_again_elsewhere(scheduler, study, client, tmp_path):
+    command = ["knntune", "tune", "customers.csv", "--config=quick.yaml", "--trials=12", "--json"]
+    command += ["--scheduler", scheduler.scheduler.address]
+    pipes, before = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}, journals(study.folder)
+    with workers(scheduler, tmp_path, 2) as (doomed, _):
+        with started(study.folder, *command, **pipes) as tuning:
+            read_until(tuning, "Tuning")
+            (journal,) = set(journals(study.folder)) - set(before)
+            wait_until(lambda: count_trials(journal) and all(scheduler.processing().values()))
+            os.killpg(doomed.pid, signal.SIGKILL)
+            result = json.loads(tuning.communicate()[0])
+        assert logged_trials(client, result["run_id"]) == logged_trials(client, study.run_id)
+
+        # A driver that is killed leaves no table behind.
+        with started(study.folder, *command, "--trials=999", **pipes) as killed:
+            wait_until(lambda: tables_held(scheduler))
+            run_id = read_until(killed, r"--resume (\w+)")[1]
+        wait_until(lambda: not tables_held(scheduler))
+        client.delete_run(run_id)
+        for child in client.search_runs(["0"], f"tags.`mlflow.parentRunId` = '{run_id}'"):
+            client.delete_run(child.info.run_id)
+
+
+def test_a_worker_without_knntune_is_named(scheduler, study, knntune, tmp_path):
+    (tmp_path / "knntune.py").write_text("raise ModuleNotFoundError(\"No module named 'knntune'\")")
+    with workers(scheduler, tmp_path, 1, PYTHONPATH=str(tmp_path)):
+        (address,) = scheduler.nthreads()
+        done = knntune("tune", "customers.csv", "--scheduler", scheduler.scheduler.address)
+    assert done.status == 2 and f"knntune cannot be imported on {address}" in done.err
+
+
+@pytest.mark.parametrize("address", ["tcp://127.0.0.1:{port}", "pigeon://127.0.0.1:{port}"])
+def test_an_address_with_no_scheduler_is_a_mistake(study, knntune, address):
+    before = journals(study.folder)
+    done = knntune("tune", "customers.csv", "--scheduler", address.format(port=free_port()))
+    assert done.status == 2 and "No Dask scheduler answers" in done.err.splitlines()[-1]
+    assert journals(study.folder) == before
