@@ -66,9 +66,7 @@ def main(scratch: Path, kills: int = 20, seed: int = 0) -> None:
         killed += tune(rough, table, life) is None
         earlier, kept = kept, finished_trials(rough)
         assert kept[: len(earlier)] == earlier
-        print(
-            f"kill {killed} after {life:.1f} s: {len(kept)} trials stored, {len(runs(rough)[1])} logged"
-        )
+        print(f"kill {killed} at {life:.1f} s: {len(kept)} stored, {len(runs(rough)[1])} logged")
     result = tune(rough, table)
     assert finished_trials(rough)[: len(kept)] == kept and len(finished_trials(rough)) == TRIALS
     assert logged(rough) == logged(calm)

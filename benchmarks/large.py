@@ -21,7 +21,7 @@ RUNS = [(10_000, None), (100_000, None), (1_000_000, 300), (1_000_000, 60), (1_0
 
 
 def peak_memory(process: subprocess.Popen) -> float:
-    """In GB, from the kernel's own high-water mark. `getrusage` would count ours before the exec."""
+    """In GB, by the kernel's high-water mark. `getrusage` would count ours before the exec."""
     peak = 0
     while process.poll() is None:
         if found := re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text()):

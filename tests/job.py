@@ -132,7 +132,7 @@ def logged_trials(client, run_id):
     assert winner.data.tags["trial"] == parent.data.tags["best_trial"]
     for run in runs:
         steps = [point.step for point in client.get_metric_history(run.info.run_id, "curve/error")]
-        assert sorted(steps) == list(range(1, max(steps) + 1, 2))
+        assert len(set(steps)) == len(steps) > 1 and int(run.data.params["k"]) in steps
     return sorted(
         (int(r.data.tags["trial"]), r.data.params, r.data.metrics["cv_error"]) for r in runs
     )

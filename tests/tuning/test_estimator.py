@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -47,9 +49,16 @@ def lopsided(a, b):
     return np.abs(a - b) @ [1, 2, 0]
 
 
+@dataclass
+class Unhashable:
+    def __call__(self, a, b):
+        return lopsided(a, b)
+
+
 @pytest.mark.parametrize(
     ("space", "distances"),
     [
+        ({"metric": [Unhashable()]}, naive.pairwise(lopsided, ROWS, QUERIES)),
         (RAW | {"metric": ["cosine"]}, naive.cosine(ROWS, QUERIES)),
         ({"metric": [lopsided]}, naive.pairwise(lopsided, ROWS, QUERIES)),
         (

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from math import inf
-from statistics import mean
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -64,15 +63,15 @@ class Standing:
 
     def __str__(self) -> str:
         parts = [f"best {_scores(self.best)[-1]}"] if self.best else []
-        by_pace = inf
-        if self._seconds and self.tuning:
-            to_run = self._most_trials - len(self._seconds)
-            by_pace = to_run * mean(self._seconds) - (monotonic() - self._latest)
         if self._budget.stopped:
             parts.append("stopping")
-        elif (left := min(by_pace, self._budget.left())) < inf:
-            rough = "about " if left == by_pace else ""
-            parts.append(f"{rough}{timedelta(seconds=round(max(0, left)))} left")
+        elif self._budget.left() < inf:
+            parts.append(f"{_clock(self._budget.left())} left at most")
+        elif self._seconds and self.tuning:
+            # The first two trials share a search, and a slow one counts while it runs.
+            spent = sum(self._seconds) + monotonic() - self._latest
+            pace = spent / max(1, len(self._seconds) - 1)
+            parts.append(f"about {_clock(pace * (self._most_trials - len(self._seconds)))} left")
         return ", ".join(parts)
 
 
@@ -82,7 +81,7 @@ class Bar:
         self._task = progress.add_task(text, total=None, detail="")
         self._rows = 0
         self._standing = Standing(budget, 0)
-        self._logged = monotonic()
+        self._logged = -inf
 
     def on_rows(self, count: int) -> None:
         self._rows += count
@@ -115,8 +114,11 @@ class Bar:
         self._progress.update(self._task, advance=1)
 
     def _say(self, line: str) -> None:
-        with suppress(OSError):  # A closed terminal must not cost the model.
-            print_lines(self._progress.console, [line])
+        print_lines(self._progress.console, [line])
+
+
+def _clock(seconds: float) -> timedelta:
+    return timedelta(seconds=round(max(0, seconds)))
 
 
 def _scores(trial: Trial) -> list[str]:

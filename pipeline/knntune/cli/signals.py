@@ -1,6 +1,7 @@
 """What Ctrl-C, SIGTERM and a closed terminal do."""
 
 import math
+import os
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -21,10 +22,13 @@ def unwinding() -> AbstractContextManager[None]:
 
 def winding_up(budget: Budget) -> AbstractContextManager[None]:
     """End with the best model so far. Without one, or if asked again later, just unwind."""
-    first = math.inf
+    first, terminals = math.inf, [stream for stream in (1, 2) if os.isatty(stream)]
 
-    def stop(*_: object) -> None:
+    def stop(number: int, _: object) -> None:
         nonlocal first
+        if signal.Signals(number).name == "SIGHUP":  # Printing would fail, and cost the model.
+            for stream in terminals:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         again, first = budget.stopped, min(first, monotonic())
         budget.stop()
         if monotonic() - first > _SAME_REQUEST or not (again or budget.has_winner):

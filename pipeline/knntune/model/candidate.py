@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Literal
 
 Scaler = Literal["standard", "minmax", "rank", "none"]
@@ -29,7 +29,9 @@ class Geometry:
     p: float = 2.0
     scaler: Scaler = "standard"
     metric_learning: Learning = "none"
-    metric: Metric | Function | Similarity = "minkowski"
+    metric: Metric | Function | Similarity = field(
+        default="minkowski", hash=False
+    )  # May have none.
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Candidate(Geometry):
 
     @property
     def geometry(self) -> Geometry:
-        return Geometry(*(getattr(self, field.name) for field in fields(Geometry)))
+        return Geometry(*(getattr(self, each.name) for each in fields(Geometry)))
 
     @property
     def params(self) -> dict[str, Any]:

@@ -65,14 +65,20 @@ def open_run(
         raise
     finally:
         opened.writer.submit(end)
-        patience = _PATIENCE if status != "FAILED" else 0
-        try:
-            opened.complete = opened.writer.wait(lambda s: s >= min(patience, s + budget.left()))
-        finally:
-            opened.writer.close()
+        opened.complete = _drain(opened.writer, budget, 0 if status == "FAILED" else _PATIENCE)
     if opened.writer.refusal:
         with store.explained("log to MLflow"):
             raise opened.writer.refusal
+
+
+def _drain(writer: Writer, budget: Budget, patience: float) -> bool:
+    """Ctrl-C cuts short the wait for a store that is away, but leaves no run RUNNING."""
+    try:
+        return writer.wait(lambda waited: waited >= patience or budget.left() <= 0)
+    except KeyboardInterrupt:
+        return _drain(writer, budget, 0)
+    finally:
+        writer.close()
 
 
 def _start(name: str, tags: dict[str, str], run_id: str | None) -> Run:

@@ -67,9 +67,12 @@ def create_sqlite_store() -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".knntune-", dir=file.parent) as scratch:
             MlflowClient(f"sqlite:///{(draft := Path(scratch, file.name))}")
-            with FileLock(f"{file}.lock"):  # Another study may have made one meanwhile.
+            with FileLock(
+                lock := Path(f"{file}.lock")
+            ):  # Another study may have made one meanwhile.
                 if not file.exists():
                     draft.rename(file)
+            lock.unlink(missing_ok=True)
 
 
 def forget_params(run_id: str, names: list[str]) -> bool:

@@ -14,10 +14,10 @@ from knntune.errors import UserError
 from knntune.evaluation.curves import Evaluator
 from knntune.evaluation.splits import make_holdout
 from knntune.model.candidate import Geometry, Scaler
-from knntune.model.fitted import fit_model
 from knntune.neighbors.threads import count_threads
 from knntune.tables.dataset import Dataset, make_dataset
 from knntune.tables.schema import Column
+from knntune.tuning.budget import Budget
 from knntune.tuning.running import run_study
 from knntune.tuning.settings import StudySettings
 
@@ -104,7 +104,7 @@ def add_noise(
         if count in TUNED_AT:
             on_stage(f"Tuning on {subject.name} with {count} noise columns")
             training = dataset.take(train)
-            model = fit_model(training, run_study(training, settings).best.candidate, threads)
+            model = run_study(training, settings).final_model(Budget())
             predicted = model.probabilities(dataset.values[test]).argmax(axis=1)
             tuned[count] = float(np.mean(predicted != truth))
     commonest = np.bincount(subject.dataset.labels[train]).argmax()

@@ -1,7 +1,7 @@
 """What a study will cost, told from the table's shape before it starts.
 
 Nothing here reads a clock, so the same settings give the same sample on any machine. The constants
-are rough, and `benchmarks/large.py` sets the estimate of memory beside the real peak.
+are rough, and were read off runs like those of `benchmarks/large.py`.
 """
 
 import math

@@ -85,7 +85,7 @@ class Space(BaseModel):
             untouched = not isinstance(metric, str) and name not in self.model_fields_set
             return ["none"] if untouched else sorted(getattr(self, name), key=get_args(order).index)
 
-        ps = self.p if metric == "minkowski" else [FIXED_P.get(metric, 2.0)]
+        ps = self.p if metric == "minkowski" else [FIXED_P.get(str(metric), 2.0)]
         settings = product(
             choices("metric_learning", Learning),
             choices("scaler", Scaler)[: None if has_numbers else 1],

@@ -79,10 +79,10 @@ def tune(request: Request, budget: Budget, watcher: Watcher) -> Outcome:
             results = studies.run(budget, cluster, on_trial)
             connection.close()
 
-            watcher.on_stage("Saving the winner, fitted on all rows")
+            watcher.on_stage("Saving the winner")
             column_weights = _save(results[0].final_model(budget), folder, recorder)
 
-            watcher.on_stage("Testing the winner and the baselines")
+            watcher.on_stage("Testing the winner")
             assessment = assess(design, results, budget)
             recorder.log_result(assessment, budget.stopped)
 
