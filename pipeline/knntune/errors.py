@@ -21,7 +21,7 @@ def exhaustion(error: BaseException) -> UserError | None:
     if any(text in str(error) for text in _FULL_DISK):
         place = f" at {error.filename}" if isinstance(error, OSError) and error.filename else ""
         return UserError(f"The disk is full{place}. Free some space.")
-    return None
+    return exhaustion(cause) if (cause := error.__cause__ or error.__context__) else None
 
 
 def some_of(names: Iterable[object], most: int) -> str:

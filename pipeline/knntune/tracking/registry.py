@@ -1,5 +1,6 @@
 """Models in the store: logged under a run, and registered under a name."""
 
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,16 +22,25 @@ def log_model(run: Run, folder: Path, candidate: Candidate) -> str:
     client, run_id = MlflowClient(), run.info.run_id
     params = {name: str(value) for name, value in candidate.params.items()}
     logged = client.create_logged_model(run.info.experiment_id, "model", run_id, params=params)
-    client.log_model_artifacts(logged.model_id, str(folder))
-    with TemporaryDirectory() as scratch:
-        manifest = Manifest.load(folder)
-        manifest.model_id = logged.model_id
-        manifest.save(file := str(Path(scratch, "MLmodel")))
-        client.log_model_artifact(logged.model_id, file)
-    client.finalize_logged_model(logged.model_id, "READY")
+    try:
+        _upload(client, logged.model_id, folder)
+    except Exception:
+        with suppress(Exception):  # Or `runs:/ID/model` would lead to half a model.
+            client.delete_logged_model(logged.model_id)
+        raise
     earlier = len(_outputs(client.get_run(run_id)))
     client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=earlier)])
     return logged.model_uri
+
+
+def _upload(client: MlflowClient, model_id: str, folder: Path) -> None:
+    client.log_model_artifacts(model_id, str(folder))
+    with TemporaryDirectory() as scratch:
+        manifest = Manifest.load(folder)
+        manifest.model_id = model_id
+        manifest.save(file := str(Path(scratch, "MLmodel")))
+        client.log_model_artifact(model_id, file)
+    client.finalize_logged_model(model_id, "READY")
 
 
 def logged_model(run: Run) -> str | None:
