@@ -10,8 +10,8 @@ from knntune.evaluation.baselines import TEXTBOOK
 from knntune.evaluation.design import make_design
 from knntune.evaluation.settings import AssessmentSettings
 from knntune.halting import checkpoint, halting
-from knntune.neighbors.threads import spread
 from knntune.tables.dataset import make_dataset
+from knntune.threads import spread
 from knntune.tuning import budget as budgets
 from knntune.tuning.assessment import assess
 from knntune.tuning.budget import Budget

@@ -18,8 +18,8 @@ from knntune.model.fitted import embed, make_voters
 from knntune.model.learning import Learner, Step, one_blas_thread
 from knntune.model.votes import Count, balance, count_votes
 from knntune.neighbors.records import Neighbors
-from knntune.neighbors.threads import spread
 from knntune.tables.dataset import Dataset
+from knntune.threads import spread
 
 Floats = NDArray[np.float64]
 FoldScores = list[dict[str, Floats]]  # For each way of voting, each score at each k.
@@ -83,8 +83,7 @@ class Evaluator:
         """Each fold's embedding. They are fitted once, and kept for later trials."""
         step = Step.of(geometry)
         with one_blas_thread(step.learning != "none"):
-            spread(lambda i: self.learners[i].fit(step), range(len(self.folds)), self._threads)
-        return [learner.fit(step).embedding for learner in self.learners]
+            return spread(lambda learner: learner.fit(step).embedding, self.learners, self._threads)
 
     def curves(self, geometry: Geometry, ks: list[int]) -> list[Curve]:
         folds = [

@@ -16,7 +16,7 @@ from knntune.model.voters import Voters
 from knntune.model.votes import TAPERS, Vote, are_weights
 from knntune.neighbors import check_k, check_search
 from knntune.neighbors.index import DEFAULT_LEAF_SIZE
-from knntune.neighbors.threads import count_threads
+from knntune.threads import count_threads
 
 Floats = NDArray[np.float64]
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from knntune.neighbors.compiling import kernel, read_only
 from knntune.neighbors.simd import full, load, store
-from knntune.neighbors.threads import spread
+from knntune.threads import spread
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]

@@ -14,9 +14,9 @@ from knntune.model.learning import Learner, Step, one_blas_thread
 from knntune.model.voters import Voters
 from knntune.model.votes import Vote, balance, count_votes, neighbor_votes
 from knntune.neighbors.records import Neighbors
-from knntune.neighbors.threads import count_threads
 from knntune.tables.dataset import Dataset
 from knntune.tables.schema import Schema
+from knntune.threads import count_threads
 
 Floats = NDArray[np.float64]
 

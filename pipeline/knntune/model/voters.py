@@ -13,7 +13,7 @@ from knntune.model.votes import Vote, count_votes
 from knntune.neighbors.index import DEFAULT_LEAF_SIZE, Index
 from knntune.neighbors.pairwise import PairwiseIndex
 from knntune.neighbors.records import Neighbors
-from knntune.neighbors.threads import spread
+from knntune.threads import spread
 
 Floats = NDArray[np.float64]
 
@@ -61,20 +61,14 @@ class Voters:
             self.index.prepare(points, k, threads)
         else:
             threads = 1  # The user's function may not be safe from threads, and holds the GIL.
-        blocks = list(_blocks(len(points), k, threads))
-        results: list[Any] = [None] * len(blocks)
 
-        def work(i: int) -> None:
-            block = blocks[i]
+        def work(block: slice) -> Any:
             if queries is None:
                 own = np.arange(block.start, block.stop)
-                found = self.index.search_others(points[block], own, k, threads)
-            else:
-                found = self.index.search(points[block], k, threads)
-            results[i] = read(found, block)
+                return read(self.index.search_others(points[block], own, k, threads), block)
+            return read(self.index.search(points[block], k, threads), block)
 
-        spread(work, range(len(blocks)), threads)
-        return results
+        return spread(work, _blocks(len(points), k, threads), threads)
 
     def winners(
         self, queries: Floats | None, k: int, vote: Vote, threads: int

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from knntune.errors import UserError
 from knntune.neighbors.index import ALGORITHMS, Index
-from knntune.neighbors.threads import count_threads
+from knntune.threads import count_threads
 
 
 def kneighbors(

@@ -1,7 +1,7 @@
 """How kernels are compiled and cached.
 
-Kernels are serial and release the GIL; `threads` spreads them over cores. They allocate nothing,
-so they are compiled without reference counting. Nothing compiles until it is called.
+Kernels are serial and release the GIL; `knntune.threads` spreads them over cores. They allocate
+nothing, so they are compiled without reference counting. Nothing compiles until it is called.
 """
 
 import hashlib

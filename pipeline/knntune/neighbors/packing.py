@@ -16,7 +16,7 @@ from knntune.neighbors.screens import (
     integer_reach,
 )
 from knntune.neighbors.simd import full, largest, load, magnitude, maximum, total, view
-from knntune.neighbors.threads import spread
+from knntune.threads import spread
 
 Floats = NDArray[np.float64]
 

@@ -14,8 +14,8 @@ from knntune.neighbors.records import GROUP, LANES, Block, Neighbors, References
 from knntune.neighbors.saturation import find_extremes, search_saturated
 from knntune.neighbors.scan import scan
 from knntune.neighbors.splitting import compact_order
-from knntune.neighbors.threads import spread
 from knntune.neighbors.tree import bound_nodes, walk
+from knntune.threads import spread
 
 Numbers = NDArray[np.int64]
 Shape = tuple[int, int, int]  # Of a `Block`: its queries, words and capacity.

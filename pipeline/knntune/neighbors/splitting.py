@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from knntune.neighbors.compiling import kernel, step
 from knntune.neighbors.packing import Extent
 from knntune.neighbors.simd import view
-from knntune.neighbors.threads import spread
+from knntune.threads import spread
 
 _ROW = 2**32 - 1
 _MAGNITUDE = 2**31 - 1  # Flipped in negative floats, so that their bits sort as integers.

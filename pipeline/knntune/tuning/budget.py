@@ -12,8 +12,6 @@ from knntune.halting import halting
 
 # After a stop, the work that can be cut short gets this many seconds.
 GRACE = 4.0
-# The most of a limit that goes to such work after the trials.
-_MOST_AFTER_TRIALS = 0.15
 
 
 class Budget:
@@ -40,11 +38,6 @@ class Budget:
 
     def spare(self) -> float:
         return self.left() - self.closing - self.kept
-
-    def ends_trials(self, needed: float, wanted: float) -> bool:
-        """Whether to go on to work that needs some seconds, and could use some more."""
-        kept = needed + min(wanted, _MOST_AFTER_TRIALS * (self.limit or 0))
-        return self.stopped or self.spare() < kept
 
     def share(self, fraction: float) -> AbstractContextManager[None]:
         """A block that is left once it has had this fraction of the spare time."""

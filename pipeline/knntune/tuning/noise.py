@@ -14,9 +14,9 @@ from knntune.errors import UserError
 from knntune.evaluation.curves import Evaluator
 from knntune.evaluation.splits import make_holdout
 from knntune.model.candidate import Geometry, Scaler
-from knntune.neighbors.threads import count_threads
 from knntune.tables.dataset import Dataset, make_dataset
 from knntune.tables.schema import Column
+from knntune.threads import count_threads
 from knntune.tuning.budget import Budget
 from knntune.tuning.running import run_study
 from knntune.tuning.settings import StudySettings

@@ -4,10 +4,8 @@ Nested folds need several studies. They take turns, a trial each, so whenever th
 those that are tested have had as many trials as the one that ships.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import mean
 
 import numpy as np
 
@@ -16,12 +14,12 @@ from knntune.evaluation.splits import Split
 from knntune.tables.dataset import Dataset
 from knntune.tuning.budget import Budget
 from knntune.tuning.cluster import Cluster
+from knntune.tuning.footprint import check_memory
 from knntune.tuning.journal import Journal
+from knntune.tuning.reserve import Reserve
 from knntune.tuning.result import StudyResult
 from knntune.tuning.settings import StudySettings
-from knntune.tuning.sizing import check_memory, model_seconds
 from knntune.tuning.study import Study
-from knntune.tuning.testing import seconds_for_baselines
 from knntune.tuning.trials import Trial
 
 
@@ -65,39 +63,19 @@ class Studies:
         scorers = cluster.take_over(evaluators) if cluster else evaluators
         for study, scorer in zip(studies, scorers, strict=True):
             study.begin(scorer)
-        needed = model_seconds(self.dataset) * (1 + 2 * len(self._tests))
-        needed += seconds_for_baselines(self.design, budget) if self.design else 0
-        wanted = 0.0
-
-        def is_late() -> bool:
-            return budget.ends_trials(needed, wanted)
-
+        reserve = Reserve(self.dataset, self.design, budget)
         while True:
             budget.has_winner = all(study.trials for study in studies)
             for trial in studies[0].trials[heard:]:
                 on_trial(trial)
                 heard += 1
-            if budget.has_winner:
-                # A cluster's trials say nothing of this machine's pace.
-                wanted = math.inf if cluster else self._seconds_wanted()
-            late = is_late()
+            if heard and not cluster:  # A cluster's trials say nothing of this machine's pace.
+                reserve.judge_by(studies[0])
+            late = reserve.is_reached()
             waiting = [s for s in studies if not s.done and not (late and s.has_winner)]
             if not waiting:
                 return [study.result() for study in studies]
-            min(waiting, key=lambda study: len(study.trials)).advance(is_late)
-
-    @property
-    def _tests(self) -> list[Split]:
-        return self.design.splits if self.design else []
-
-    def _seconds_wanted(self) -> float:
-        """For the refits and the test rows, judging by the trials so far."""
-        first, design = self.members[0], self.design
-        seconds = [trial.seconds for trial in first.trials]
-        wanted = first.relearns * max(seconds) / 2 * (1 + len(self._tests))
-        if design:
-            wanted += 2 * mean(seconds) * design.to_test / sum(first.scored)
-        return wanted
+            min(waiting, key=lambda study: len(study.trials)).advance(reserve.is_reached)
 
 
 def run_study(dataset: Dataset, settings: StudySettings) -> StudyResult:

@@ -19,8 +19,8 @@ from knntune.evaluation.splits import Rows, Split, make_folds
 from knntune.halting import halting
 from knntune.model.candidate import Geometry
 from knntune.model.embedding import Embedding
-from knntune.neighbors.threads import count_threads
 from knntune.tables.dataset import Dataset
+from knntune.threads import count_threads
 from knntune.tuning.cluster import Scorer
 from knntune.tuning.proposals import Proposer
 from knntune.tuning.result import StudyResult
@@ -48,20 +48,18 @@ class Study:
         if folds is None:
             own = make_folds(dataset.take(rows), settings.folds, settings.seed)
             folds = [(rows[train], rows[valid]) for train, valid in own]
-        self._offered = sum(len(valid) for _, valid in folds)
-        smallest = min((train for train, _ in folds), key=len)
-        self.scope = scope = make_scope(dataset, settings, len(rows), len(smallest))
+        smallest = min(len(train) for train, _ in folds)
+        self.scope = scope = make_scope(dataset, settings, len(rows), smallest)
         if _SAMPLE not in store.user_attrs:
-            store.set_user_attr(
-                _SAMPLE, choose_sample(dataset, settings, scope, smallest, n_studies)
-            )
-        self._sample, threads = Sample(*store.user_attrs[_SAMPLE]), count_threads(settings.n_jobs)
-        self.evaluator = Evaluator(
-            dataset, folds, scope.votes, settings.scoring, threads, self._sample
-        )
-        # A fold with a full sample to learn from has a metric as good as any refit's.
-        self.relearns = len(folds[-1][0]) < self._sample.learned
+            chosen = choose_sample(dataset, settings, scope, smallest, n_studies)
+            store.set_user_attr(_SAMPLE, chosen)
+        self._sample = sample = Sample(*store.user_attrs[_SAMPLE])
+        threads = count_threads(settings.n_jobs)
+        self.evaluator = Evaluator(dataset, folds, scope.votes, settings.scoring, threads, sample)
+        self._offered = sum(len(valid) for _, valid in folds)
         self.scored = [len(fold.scored) for fold in self.evaluator.folds]
+        # A fold with a full sample to learn from has a metric as good as any refit's.
+        self.relearns = len(folds[-1][0]) < sample.learned
 
         shape = len(rows), dataset.values.shape[1]
         self._proposer = Proposer(scope.geometries, store, shape, settings.seed)

@@ -1,4 +1,4 @@
-"""Spread serial kernels over cores.
+"""Spread work that releases the GIL, such as serial kernels, over cores.
 
 Numba's own `parallel=True` aborts under concurrent calls or after a fork, depending on its
 threading layer. A plain pool does neither, provided that a forked child starts a new one.
@@ -11,9 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache
 from numbers import Integral
+from typing import Any, TypeVar
 
 from knntune.errors import UserError
 from knntune.halting import checkpoint
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
 _local = threading.local()
 
@@ -29,38 +33,41 @@ def count_threads(n_jobs: int | None) -> int:
     return min(int(n_jobs), cores) if n_jobs > 0 else max(1, cores + 1 + int(n_jobs))
 
 
-def spread(work: Callable[[int], object], tasks: Iterable[int], threads: int) -> None:
-    """Call `work` on each task, from this thread and up to `threads - 1` others.
+def spread(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> list[Result]:
+    """Map `work` over the tasks, on this thread and up to `threads - 1` others.
 
     Work that is itself being spread stays on its thread, so cores are never oversubscribed.
     """
-    waiting = list(tasks)[::-1]
-    if min(threads, len(waiting)) <= 1 or getattr(_local, "busy", False):
-        for task in reversed(waiting):
-            checkpoint()
-            work(task)
-        return
+    waiting = list(enumerate(tasks))[::-1]
+    results: list[Any] = [None] * len(waiting)
 
     def drain() -> None:
+        while True:
+            try:
+                position, task = waiting.pop()
+            except IndexError:
+                return
+            checkpoint()
+            results[position] = work(task)
+
+    def take_part() -> None:
         _local.busy = True
         try:
-            while True:
-                try:
-                    task = waiting.pop()
-                except IndexError:
-                    return
-                checkpoint()
-                work(task)
+            drain()
         finally:
             _local.busy = False
             waiting.clear()  # After an error or Ctrl-C, the other threads stop too.
 
-    pool, helpers = _pool(os.getpid()), min(threads, len(waiting)) - 1
-    others = [pool.submit(copy_context().run, drain) for _ in range(helpers)]
-    drain()
+    helpers = min(threads, len(waiting)) - 1
+    if helpers < 1 or getattr(_local, "busy", False):
+        drain()
+        return results
+    others = [_pool(os.getpid()).submit(copy_context().run, take_part) for _ in range(helpers)]
+    take_part()
     for other in others:
         if not other.cancel():
             other.result()
+    return results
 
 
 @cache
