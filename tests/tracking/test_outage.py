@@ -83,4 +83,4 @@ def test_a_study_outlasts_its_tracking_server(study, tmp_path):
             "FINISHED",
             str(result["best"]["k"]),
         )
-    assert not Path(result["model_uri"]).exists()
+    assert Path(result["model_uri"]).exists()

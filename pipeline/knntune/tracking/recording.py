@@ -58,7 +58,7 @@ class Recorder:
 
         # First, as `export` takes the study's latest model for the winner's.
         self.opened.write(self._trials.uncrown)
-        self.opened.write(upload, slow=True)
+        self.opened.write(upload, folder.rglob("*"))
 
     def log_result(self, assessment: Assessment, stopped: bool) -> None:
         study, moment = assessment.study, now()
@@ -78,7 +78,7 @@ class Recorder:
             for file in files:
                 MlflowClient().log_artifact(self.opened.id, str(file))
 
-        self.opened.write(upload, slow=True)
+        self.opened.write(upload, files)
 
     def _log_assessment(self, assessment: Assessment, moment: int) -> None:
         best, (low, high) = assessment.study.best, assessment.interval

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import mlflow
@@ -32,9 +33,9 @@ class OpenRun:
     def id(self) -> str:
         return self.run.info.run_id
 
-    def write(self, job: Callable[[], object], slow: bool = False) -> None:
+    def write(self, job: Callable[[], object], files: Iterable[Path] = ()) -> None:
         """After a refusal nothing more is written, so what is stored never has a gap."""
-        self.writer.submit(lambda: self.writer.refusal or job(), slow)
+        self.writer.submit(lambda: self.writer.refusal or job(), files)
 
 
 @contextmanager

@@ -6,7 +6,8 @@ cannot cut a job in half.
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from threading import Condition, Thread
 from time import monotonic, sleep
 
@@ -14,6 +15,7 @@ from knntune.tracking.store import may_pass
 
 # Seconds: between two tries, before a silent store counts as away, and between looks at the clock.
 _PAUSE, _SILENCE, _POLLING = 1.0, 5.0, 0.1
+_SLOWEST_UPLOAD = 1e5  # Bytes a second.
 
 
 class Writer:
@@ -21,16 +23,17 @@ class Writer:
 
     def __init__(self) -> None:
         self.refusal: Exception | None = None  # A failure that trying again would not mend.
-        self._jobs: deque[tuple[Callable[[], object], bool]] = deque()
+        self._jobs: deque[tuple[Callable[[], object], float]] = deque()
         self._changed = Condition()
         self._away_since = math.inf
         self._closed = False
         Thread(target=self._work, name="mlflow", daemon=True).start()
 
-    def submit(self, job: Callable[[], object], slow: bool = False) -> None:
-        """A `slow` job, such as an upload, may be silent for as long as it likes."""
+    def submit(self, job: Callable[[], object], files: Iterable[Path] = ()) -> None:
+        """A job that uploads `files` may be silent for longer."""
+        silence = _SILENCE + sum(file.stat().st_size for file in files) / _SLOWEST_UPLOAD
         with self._changed:
-            self._jobs.append((job, slow))
+            self._jobs.append((job, silence))
             self._changed.notify_all()
 
     def wait(self, gives_up: Callable[[float], bool], backlog: int = 0) -> bool:
@@ -56,8 +59,8 @@ class Writer:
                 self._changed.wait_for(lambda: self._jobs or self._closed)
                 if self._closed:
                     return
-                job, slow = self._jobs[0]
-            self._away_since = min(self._away_since, math.inf if slow else monotonic() + _SILENCE)
+                job, silence = self._jobs[0]
+            self._away_since = min(self._away_since, monotonic() + silence)
             try:
                 job()
             except Exception as error:

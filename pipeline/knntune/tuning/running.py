@@ -65,7 +65,7 @@ class Studies:
             study.begin(scorer)
         reserve = Reserve(self.dataset, self.design, budget)
         while True:
-            budget.has_winner = all(study.trials for study in studies)
+            budget.has_winner = bool(studies[0].trials)
             for trial in studies[0].trials[heard:]:
                 on_trial(trial)
                 heard += 1

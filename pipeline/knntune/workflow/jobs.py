@@ -68,9 +68,10 @@ def _new(request: Request) -> Iterator[Job]:
     try:
         with open_journal(file) as journal:
             yield (job := Job(request, dataset, test, journal, file))
-    finally:
+    except Exception:
         if not (job and job.run_id):
             shutil.rmtree(file.parent)
+        raise
 
 
 @contextmanager
@@ -84,9 +85,8 @@ def _resumed(request: Request, run_id: str) -> Iterator[Job]:
     if not (file := Path(study.data.tags[store.JOURNAL])).exists():
         file = store.fetch_journal(study, _new_folder())
     with open_journal(file) as journal:
-        if journal.count_trials() < len(
-            {t.data.tags[store.TRIAL] for t in store.trial_runs(study)}
-        ):
+        logged = {trial.data.tags[store.TRIAL] for trial in store.trial_runs(study)}
+        if journal.count_trials() < len(logged):
             raise UserError(
                 f"{file} lacks trials that MLflow has. Resume on the machine where the study last "
                 "ran, or start a new one."
@@ -127,6 +127,9 @@ def _path(table: dict[str, Any] | None) -> Path | None:
 
 def _new_folder() -> Path:
     home = Path.cwd() if os.access(".", os.W_OK) else Path(gettempdir())
-    folder = home / STUDIES / f"{datetime.now():%Y-%m-%d-%H%M%S}-{token_hex(3)}"
-    folder.mkdir(parents=True)
+    (folder := home / STUDIES / new_name()).mkdir(parents=True)
     return folder
+
+
+def new_name() -> str:
+    return f"{datetime.now():%Y-%m-%d-%H%M%S}-{token_hex(3)}"

@@ -23,7 +23,7 @@ from knntune.tuning.cluster import connect
 from knntune.tuning.running import Studies
 from knntune.tuning.trials import Trial
 from knntune.workflow.destination import check_model_folder, new_model_folder
-from knntune.workflow.jobs import Job, Request, open_job
+from knntune.workflow.jobs import Job, Request, new_name, open_job
 
 # The report, the last of the logging and the exit: seconds in all, and for each row.
 _CLOSING_SECONDS, _CLOSING_SECONDS_PER_ROW = 1.5, 1e-6
@@ -66,8 +66,7 @@ def tune(request: Request, budget: Budget, watcher: Watcher) -> Outcome:
         studies = Studies.prepare(dataset, settings.study_in_space, design, job.journal)
 
         watcher.on_stage("Opening MLflow's store")
-        unlogged = job.journal_file.with_name("unlogged")
-        folder = request.out or unlogged / "model"
+        pending = job.journal_file.with_name("pending")  # What waits to be logged.
         with _recording(job, budget) as recorder:
             watcher.on_run(recorder.opened.id, settings.study.trials)
 
@@ -80,6 +79,7 @@ def tune(request: Request, budget: Budget, watcher: Watcher) -> Outcome:
             connection.close()
 
             watcher.on_stage("Saving the winner")
+            folder = request.out or pending / "model"
             column_weights = _save(results[0].final_model(budget), folder, recorder)
 
             watcher.on_stage("Testing the winner")
@@ -87,10 +87,13 @@ def tune(request: Request, budget: Budget, watcher: Watcher) -> Outcome:
             recorder.log_result(assessment, budget.stopped)
 
             watcher.on_stage("Writing the report")
-            report = write_artifacts(unlogged / "report", assessment, column_weights)
+            report = write_artifacts(pending / "report", assessment, column_weights)
             recorder.log_files([*report, job.journal_file])
         if recorder.opened.complete:
-            shutil.rmtree(unlogged)
+            shutil.rmtree(pending)
+        else:  # The user is told of it, so no resume may touch it.
+            kept = pending.rename(pending.with_name(f"unlogged-{new_name()}"))
+            folder = request.out or kept / "model"
     return Outcome(
         run_id=recorder.opened.id,
         model_uri=recorder.model_uri or str(folder.resolve()),
