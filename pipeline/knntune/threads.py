@@ -7,7 +7,7 @@ threading layer. A plain pool does neither, provided that a forked child starts 
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache
 from numbers import Integral
@@ -68,6 +68,20 @@ def spread(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) 
         if not other.cancel():
             other.result()
     return results
+
+
+def in_background(call: Callable[[], Result]) -> Future[Result]:
+    """For a call that may never return: an executor's thread would hold up the exit."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 @cache

@@ -83,9 +83,17 @@ def test_a_cluster_runs_the_very_study_of_one_process_and_fits_each_step_once(sc
     steps = {
         (params["scaler"], params["metric_learning"]) for params in local.cv_results_["params"]
     }
-    tasks = Counter(task["key"].split("-")[0] for task in stream.data)
+    tasks = Counter(task["key"][0].split("-")[0] for task in stream.data)
     assert tasks["fit"] == 3 * len(steps)
     assert len({task["worker"] for task in stream.data}) == 2
+
+
+def test_the_first_trial_waits_for_no_later_one(scheduler, tmp_path):
+    rows = np.random.default_rng(0).normal(size=(300, 5))
+    with workers(scheduler, tmp_path, 1), distributed.get_task_stream(scheduler) as stream:
+        TunedKNNClassifier(scheduler=scheduler.scheduler.address).fit(rows, rows[:, 0] > 0)
+    ended = [task["key"][0].split("-")[0] for task in stream.data]
+    assert ended[:20].count("score") >= 5
 
 
 def test_a_lost_workers_trials_run_again_elsewhere(scheduler, study, client, tmp_path):
@@ -109,6 +117,20 @@ def test_a_lost_workers_trials_run_again_elsewhere(scheduler, study, client, tmp
         client.delete_run(run_id)
         for child in client.search_runs(["0"], f"tags.`mlflow.parentRunId` = '{run_id}'"):
             client.delete_run(child.info.run_id)
+
+
+def test_a_frozen_worker_does_not_hold_up_a_stop(scheduler, study, tmp_path):
+    command = ["knntune", "tune", "customers.csv", "--config=quick.yaml", "--trials=999", "--json"]
+    command += ["--scheduler", scheduler.scheduler.address]
+    with (
+        workers(scheduler, tmp_path, 1) as (worker,),
+        started(study.folder, *command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as tuning,
+    ):
+        read_until(tuning, "trial +0")
+        os.killpg(worker.pid, signal.SIGSTOP)
+        tuning.terminate()
+        out, _ = tuning.communicate(timeout=45)  # It would wait 60 seconds for a worker.
+    assert json.loads(out)["model_uri"].startswith("models:")
 
 
 def test_a_worker_without_knntune_is_named(scheduler, study, knntune, tmp_path):

@@ -22,14 +22,16 @@ MLFLOW_DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
 }
+# These would print a traceback before each failure that we explain.
+NOISY_LOGGERS = ("mlflow.store.db.utils", "distributed.client", "distributed.batched", "asyncio")
 
 
 def main(arguments: Sequence[str] | None = None, launcher: Sequence[str] | None = None) -> None:
     """`launcher` starts this program where `knntune` is not on PATH; next steps are spelt so."""
     for name, value in MLFLOW_DEFAULTS.items():
         os.environ.setdefault(name, value)
-    # MLflow would print a traceback before each failure of a database that we explain.
-    logging.getLogger("mlflow.store.db.utils").addFilter(lambda record: not record.exc_info)
+    for name in NOISY_LOGGERS:
+        logging.getLogger(name).addFilter(lambda record: not record.exc_info)
     program = "knntune" if shutil.which("knntune") else shlex.join(launcher or sys.argv[:1])
     try:
         with unwinding():

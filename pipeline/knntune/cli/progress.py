@@ -21,7 +21,7 @@ from knntune.tuning.budget import Budget
 if TYPE_CHECKING:
     from knntune.tuning.trials import Trial
 
-COMPILING = "Compiling the search for this machine, once. Later runs start faster."
+COMPILING = "Compiling the search for this machine. Each part is compiled once, when first used."
 MOST_COLUMNS = 20  # listed one by one at the start of a study
 LOG_SECONDS = 30  # between two lines on the study's progress, where there is no bar
 

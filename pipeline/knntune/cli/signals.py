@@ -32,6 +32,7 @@ def winding_up(budget: Budget) -> AbstractContextManager[None]:
         again, first = budget.stopped, min(first, monotonic())
         budget.stop()
         if monotonic() - first > _SAME_REQUEST or not (again or budget.has_winner):
+            os.write(2, b"Stopping at once.\n")  # print() may be what was interrupted.
             raise KeyboardInterrupt
 
     return _handled(stop)

@@ -49,12 +49,13 @@ def show_outcome(console: Console, outcome: Outcome, program: str) -> None:
     _show_scores(console, outcome.assessment)
     study = outcome.assessment.study
     model = shlex.quote(str(outcome.out or outcome.model_uri))
+    also = f", and in {model}" if outcome.out and outcome.model_uri.startswith("models:") else ""
     console.print()
     print_lines(
         console,
         [
             f"Run:      {outcome.run_id}",
-            f"Model:    {outcome.model_uri}" + (f", and in {model}" if outcome.out else ""),
+            f"Model:    {outcome.model_uri}{also}",
             f"          It holds the {len(study.dataset):,} training rows: share it as you "
             "would the table.",
             f"Predict:  {program} predict {model} NEW_ROWS.csv",
@@ -66,6 +67,8 @@ def show_outcome(console: Console, outcome: Outcome, program: str) -> None:
         print_lines(console, [f"MLflow's store has gone away. To log the rest later: {resume}"])
     elif study.cut_short:
         print_lines(console, [f"Continue: {resume}"])
+        if study.settings.time_limit:
+            console.print("          The time limit then starts again; --time-limit inf lifts it.")
     if outcome.has_stale_params:
         console.print(
             "A tracking server lets no parameter change, so the study's are still its first "

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,13 +14,16 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run
 from mlflow.environment_variables import MLFLOW_RUN_ID
 
+from knntune.threads import in_background
 from knntune.tracking import store
+from knntune.tracking.server import remote_server
 from knntune.tracking.writer import Writer
 from knntune.tuning.budget import Budget
 
 Sections = Mapping[str, Mapping[str, Any]]
 
 _PATIENCE = 30  # Seconds that the end of a run waits for a store that is away.
+_SILENT_START = 20  # And that its start waits for a server that takes the call and says nothing.
 
 
 @dataclass
@@ -44,12 +47,12 @@ def open_run(
 ) -> Iterator[OpenRun]:
     """A new run, the one of `mlflow run`, or `run_id` again; with its settings logged."""
     # On a thread, so that Ctrl-C cannot come between the run's start and our knowing of it.
-    with ThreadPoolExecutor(1) as thread, store.explained("start a run in MLflow"):
-        starting = thread.submit(_start, name, tags, run_id)
+    starting = in_background(lambda: _start(name, tags, run_id))
+    with store.explained("start a run in MLflow"):
         try:
-            run = starting.result()
+            run = _started(starting)
         except KeyboardInterrupt:
-            MlflowClient().set_terminated(starting.result().info.run_id, "KILLED")
+            MlflowClient().set_terminated(_started(starting).info.run_id, "KILLED")
             raise
     opened, status = OpenRun(run, Writer()), "FAILED"
 
@@ -80,6 +83,12 @@ def _drain(writer: Writer, budget: Budget, patience: float) -> bool:
         return _drain(writer, budget, 0)
     finally:
         writer.close()
+
+
+def _started(starting: Future[Run]) -> Run:
+    if remote_server() and not wait([starting], _SILENT_START).done:
+        raise TimeoutError(f"the server has not answered in {_SILENT_START} seconds")
+    return starting.result()
 
 
 def _start(name: str, tags: dict[str, str], run_id: str | None) -> Run:

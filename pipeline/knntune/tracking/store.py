@@ -124,7 +124,7 @@ def trial_runs(study: Run) -> list[Run]:
 def best_trial(study: Run) -> Run:
     """The best trial so far of a study that did not finish."""
     if not (trials := trial_runs(study)):
-        raise UserError(f"Study {study.info.run_id} has no trial: go on with `tune --resume`.")
+        raise UserError(f"Study {study.info.run_id} logged no trial: use `tune --resume`.")
     return trials[0]
 
 

@@ -17,6 +17,10 @@ from knntune.tuning.testing import WINNER, predict_test_rows
 # In nested folds each row also trains the others' models, so their errors vary together, and the
 # variance is more than a binomial's. Set by benchmarks/coverage.py.
 NESTED_INFLATION = 1.4
+_OUTRUN = (
+    "The outer folds' studies did not all get as far as the winner's trial, so the error is that "
+    "of a shorter search, and probably too high."
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ def assess(design: Design, studies: list[StudyResult], budget: Budget) -> Assess
         rivals[MAJORITY] = replace(rivals[MAJORITY], probabilities=level)
     clusters = find_clusters(design.source, tested)
     inflation = NESTED_INFLATION if design.method == "nested" else 1.0
+    outrun = any(each.cut_short and len(each.trials) <= study.best.number for each in studies)
     return Assessment(
         study=study,
         method=design.method,
@@ -66,6 +71,7 @@ def assess(design: Design, studies: list[StudyResult], budget: Budget) -> Assess
         ),
         notes=(
             *study.notes(),
+            *([_OUTRUN] if outrun else []),
             *notes.describe_test(design, tested),
             *notes.describe_repeats(design.dataset),
             *notes.describe_untested(winner),

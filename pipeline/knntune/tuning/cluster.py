@@ -32,7 +32,7 @@ def connect(address: str | None) -> Iterator[Cluster | None]:
         yield None
         return
     if not find_spec("distributed"):
-        raise UserError('A scheduler needs Dask. In knntune\'s clone, run: pip install ".[dask]"')
+        raise UserError('A scheduler needs Dask. In knntune\'s clone, run pip install -e ".[dask]"')
     from knntune.tuning.dask.driver import open_cluster
 
     with open_cluster(address) as cluster:

@@ -54,6 +54,8 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
     feature_weights_ : How much each column of X counts: 1 for the most, and 0 if it was dropped.
     """
 
+    scheduler: str | None = None  # Pickles from 0.1.0 have none of their own.
+
     def __init__(
         self,
         n_trials: int = _DEFAULTS.trials,

@@ -32,3 +32,7 @@ class Reserve:
 
     def is_reached(self) -> bool:
         return self._budget.stopped or self._budget.spare() < self._needed + self._wanted
+
+    def is_spent(self) -> bool:
+        """Whether only the time for what cannot be cut short is left."""
+        return self._budget.spare() < self._needed

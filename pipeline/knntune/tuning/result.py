@@ -60,7 +60,9 @@ class StudyResult:
     def notes(self) -> Iterator[str]:
         """What was sampled or cut short."""
         if self.cut_short:
-            yield f"The study was cut short after {len(self.trials)} trial(s)."
+            limit = self.settings.time_limit
+            under = f", under a time limit of {limit:g} seconds" if limit else ""
+            yield f"The study was cut short after {len(self.trials)} trial(s){under}."
         if self.scored < self.offered:
             yield (
                 f"Every trial scored the same sample of {self.scored:,} of the {self.offered:,} "

@@ -1,11 +1,12 @@
 """Run studies until they are done or their time is up.
 
 Nested folds need several studies. They take turns, a trial each, so whenever they are cut short
-those that are tested have had as many trials as the one that ships.
+those that are tested are at most a trial behind the one that ships.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -64,6 +65,12 @@ class Studies:
         for study, scorer in zip(studies, scorers, strict=True):
             study.begin(scorer)
         reserve = Reserve(self.dataset, self.design, budget)
+
+        def is_late(study: Study) -> bool:
+            """A tested study may overstay to catch up with the one that ships."""
+            behind = len(study.trials) < len(studies[0].trials)
+            return reserve.is_spent() if behind else reserve.is_reached()
+
         while True:
             budget.has_winner = bool(studies[0].trials)
             for trial in studies[0].trials[heard:]:
@@ -71,11 +78,11 @@ class Studies:
                 heard += 1
             if heard and not cluster:  # A cluster's trials say nothing of this machine's pace.
                 reserve.judge_by(studies[0])
-            late = reserve.is_reached()
-            waiting = [s for s in studies if not s.done and not (late and s.has_winner)]
+            waiting = [s for s in studies if not s.done and not (s.has_winner and is_late(s))]
             if not waiting:
                 return [study.result() for study in studies]
-            min(waiting, key=lambda study: len(study.trials)).advance(reserve.is_reached)
+            study = min(waiting, key=lambda study: len(study.trials))
+            study.advance(partial(is_late, study))
 
 
 def run_study(dataset: Dataset, settings: StudySettings) -> StudyResult:

@@ -86,7 +86,7 @@ class Study:
         self._scorer = scorer
         self._look_ahead()
         for trial in (self.trials[0], self.best) if self.trials else ():
-            self._keep_embeddings(trial)
+            self._keep_embeddings(trial.candidate.geometry)
 
     def advance(self, is_late: Callable[[], bool]) -> None:
         """Add a trial, unless time runs out. The first is added all the same."""
@@ -121,6 +121,8 @@ class Study:
         curves, textbook = self._scorer.curves(geometry, self._ks()), []
         if not self.trials:
             textbook = [self._selector.point(curves[0], curves[0].ks.index(self.scope.textbook_k))]
+        if self._leads(self._selector.best(curves)):
+            self._keep_embeddings(geometry)
         with halting(is_late):
             while self._wins_at_the_top(curves, textbook):
                 curves = self._scorer.curves(geometry, self.scope.allowed[: 2 * len(curves[0].ks)])
@@ -162,13 +164,11 @@ class Study:
         self._upcoming = self._proposer.upcoming(searched)[:to_run] if to_run > 0 else []
         self._scorer.expect(self._upcoming, self._ks())
 
-    def _keep_embeddings(self, point: Point) -> None:
-        geometry = point.candidate.geometry
+    def _keep_embeddings(self, geometry: Geometry) -> None:
+        """Fetched now, so that a winner's model needs neither more time nor a cluster."""
         self._embeddings[geometry] = self._scorer.embeddings(geometry)
 
     def _record(self, point: Point, spares: tuple[Point, ...], seconds: float) -> None:
-        if self._leads(point):
-            self._keep_embeddings(point)
         number = len(self.trials)
         trial = Trial(**vars(point), number=number, seconds=seconds, ended=time(), spares=spares)
         distributions = self._proposer.distributions | {

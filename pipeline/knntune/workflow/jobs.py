@@ -116,8 +116,8 @@ def _check_same(name: str, then: dict[str, Any] | None, now: Dataset) -> None:
         raise UserError(f"The study began without a {name}. Leave it out, or start a new study.")
     if found := differences(then, identify(now)):
         raise UserError(
-            f"The {name} has changed since the study began: {'; '.join(found)}. Give the original, "
-            "or start a new study."
+            f"The {name} has changed since the study began, or is now read another way: "
+            f"{'; '.join(found)}. Give the original with its options, or start a new study."
         )
 
 

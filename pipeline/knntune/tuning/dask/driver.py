@@ -1,7 +1,7 @@
 """Connect to a scheduler, check its workers, hand them the table and wait for them."""
 
 from collections.abc import Iterator
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import Any
@@ -12,12 +12,13 @@ from distributed import Client, Future, KilledWorker
 from knntune.errors import UserError
 from knntune.evaluation.curves import Evaluator
 from knntune.halting import checkpoint
+from knntune.threads import in_background
 from knntune.tuning.dask import worker
 from knntune.tuning.dask.scorer import DaskScorer
 
-# Seconds: for the scheduler to answer, for a first worker to join, for one to replace the last
-# that was lost, and between two looks at the clock.
-_CONNECTING, _JOINING, _REJOINING, _POLLING = 5, 15, 60, 0.25
+# Seconds: for the scheduler to answer and to take our leave, for a first worker to join and for one
+# to replace the last that was lost, and between two looks at the clock.
+_CONNECTING, _CLOSING, _JOINING, _REJOINING, _POLLING = 5, 1, 15, 60, 0.5
 _INSTALL = "Install the same knntune, with its dask extra, on the scheduler and every worker."
 
 
@@ -35,8 +36,7 @@ def open_cluster(address: str) -> Iterator["DaskCluster"]:
         cluster.check()
         yield cluster
     finally:
-        with suppress(OSError):
-            client.close(timeout=_CONNECTING)
+        wait([in_background(client.close)], _CLOSING)
 
 
 class DaskCluster:
@@ -47,7 +47,9 @@ class DaskCluster:
         try:
             self._client.wait_for_workers(1, _JOINING)
         except TimeoutError:
-            raise self._no_workers() from None
+            raise UserError(
+                f"The Dask scheduler has no worker. Start `dask worker {self._address}`."
+            ) from None
         digests = self._client.run(worker.code_digest, on_error="return")
         try:
             digests["the scheduler"] = self._client.run_on_scheduler(worker.code_digest)
@@ -75,18 +77,20 @@ class DaskCluster:
         ]
 
     def _result(self, future: Future) -> Any:
-        last_seen = monotonic()
+        """A frozen machine must hold up neither a stop nor the time limit."""
+        fetching, last_seen = in_background(future.result), monotonic()
         with self._explained():
-            while True:
+            while not wait([fetching], _POLLING).done:
                 checkpoint()
                 with suppress(TimeoutError):
-                    future.exception(_POLLING)  # Waits without fetching, which may take longer.
-                    return future.result(_REJOINING)
-                with suppress(TimeoutError):
-                    if self._client.nthreads(callback_timeout=_POLLING * 4):
+                    if self._client.nthreads(callback_timeout=4 * _POLLING):
                         last_seen = monotonic()
                 if monotonic() - last_seen > _REJOINING:
-                    raise self._no_workers()
+                    raise UserError(
+                        f"The Dask cluster at {self._address} has shown no worker for "
+                        f"{_REJOINING} seconds. Start one, or leave the scheduler out."
+                    )
+            return fetching.result()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -98,7 +102,14 @@ class DaskCluster:
                 "each more, or fewer threads."
             ) from None
         except (CancelledError, OSError):
-            raise UserError(f"The Dask scheduler at {self._address} has gone away.") from None
-
-    def _no_workers(self) -> UserError:
-        return UserError(f"The Dask scheduler has no worker. Start `dask worker {self._address}`.")
+            raise UserError(
+                f"The Dask scheduler at {self._address} has gone away. Start it again, or leave "
+                "it out."
+            ) from None
+        except (ImportError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and "deserialization" not in str(error):
+                raise
+            raise UserError(
+                "The Dask cluster cannot import knntune, or the module of your metric's function. "
+                "Install both on the scheduler and every worker."
+            ) from error

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
+from uuid import uuid4
 
 from distributed import Client, Future
 
@@ -65,4 +66,7 @@ class DaskScorer:
         return self._fits[step]
 
     def _submit(self, task: Callable[..., Any], *arguments: Any, priority: int) -> Future:
-        return self._client.submit(task, *arguments, pure=False, priority=priority)
+        # A group of its own. Dask queues the tasks of a large group behind all others, whatever
+        # their priority.
+        key = (f"{task.__name__}-{uuid4().hex}", 0)
+        return self._client.submit(task, *arguments, key=key, priority=priority)
