@@ -86,14 +86,9 @@ def test_a_cluster_runs_the_very_study_of_one_process_and_fits_each_step_once(sc
     tasks = Counter(task["key"][0].split("-")[0] for task in stream.data)
     assert tasks["fit"] == 3 * len(steps)
     assert len({task["worker"] for task in stream.data}) == 2
-
-
-def test_the_first_trial_waits_for_no_later_one(scheduler, tmp_path):
-    rows = np.random.default_rng(0).normal(size=(300, 5))
-    with workers(scheduler, tmp_path, 1), distributed.get_task_stream(scheduler) as stream:
-        TunedKNNClassifier(scheduler=scheduler.scheduler.address).fit(rows, rows[:, 0] > 0)
-    ended = [task["key"][0].split("-")[0] for task in stream.data]
-    assert ended[:20].count("score") >= 5
+    # In the scheduler's queue, a task of the first trial would wait for all later ones.
+    moves = scheduler.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.transition_log))
+    assert {"processing", "queued"} & {move[2] for move in moves} == {"processing"}
 
 
 def test_a_lost_workers_trials_run_again_elsewhere(scheduler, study, client, tmp_path):
