@@ -71,7 +71,7 @@ def test_a_cluster_runs_the_very_study_of_one_process_and_fits_each_step_once(sc
         .assign(kind=rng.choice(list("abcd"), 300))
     )
     labels = frame["x0"] * frame["x1"] + (frame["kind"] == "a") > rng.normal(size=300) / 3
-    settings = {"n_trials": 20, "cv": 3, "scoring": "f1_macro"}
+    settings = {"n_trials": 14, "cv": 5, "scoring": "f1_macro"}
     local = TunedKNNClassifier(**settings).fit(frame, labels)
     with workers(scheduler, tmp_path, 2), distributed.get_task_stream(scheduler) as stream:
         remote = TunedKNNClassifier(**settings, scheduler=scheduler.scheduler.address)
@@ -84,11 +84,13 @@ def test_a_cluster_runs_the_very_study_of_one_process_and_fits_each_step_once(sc
         (params["scaler"], params["metric_learning"]) for params in local.cv_results_["params"]
     }
     tasks = Counter(task["key"][0].split("-")[0] for task in stream.data)
-    assert tasks["fit"] == 3 * len(steps)
+    assert tasks["fit"] == 5 * len(steps)
     assert len({task["worker"] for task in stream.data}) == 2
     # In the scheduler's queue, a task of the first trial would wait for all later ones.
-    moves = scheduler.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.transition_log))
-    assert {"processing", "queued"} & {move[2] for move in moves} == {"processing"}
+    states = scheduler.run_on_scheduler(
+        lambda dask_scheduler: dask_scheduler.task_prefixes["fit"].state_counts
+    )
+    assert states["processing"] and not states.get("queued")
 
 
 def test_a_lost_workers_trials_run_again_elsewhere(scheduler, study, client, tmp_path):

@@ -41,7 +41,8 @@ def winding_up(budget: Budget) -> AbstractContextManager[None]:
 @contextmanager
 def _handled(handler: Callable[..., object]) -> Iterator[None]:
     numbers = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
-    heard = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]  # nohup
+    # nohup is respected. A shell's `&` ignores SIGINT too, but `kill -INT` should still stop us.
+    heard = [n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
     before = {number: signal.signal(number, handler) for number in heard}
     try:
         yield
