@@ -24,6 +24,7 @@ from job import (
 from knntune import TunedKNNClassifier
 
 distributed = pytest.importorskip("distributed")
+key_split = pytest.importorskip("dask.utils").key_split
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -83,14 +84,12 @@ def test_a_cluster_runs_the_very_study_of_one_process_and_fits_each_step_once(sc
     steps = {
         (params["scaler"], params["metric_learning"]) for params in local.cv_results_["params"]
     }
-    tasks = Counter(task["key"][0].split("-")[0] for task in stream.data)
+    tasks = Counter(key_split(task["key"]) for task in stream.data)
     assert tasks["fit"] == 5 * len(steps)
     assert len({task["worker"] for task in stream.data}) == 2
-    # In the scheduler's queue, a task of the first trial would wait for all later ones.
-    states = scheduler.run_on_scheduler(
-        lambda dask_scheduler: dask_scheduler.task_prefixes["fit"].state_counts
-    )
-    assert states["processing"] and not states.get("queued")
+    # Dask would queue the tasks of a large group, the first trial's too, behind all others.
+    groups = {distributed.utils.key_split_group(task["key"]) for task in stream.data}
+    assert len(groups) == len(stream.data)
 
 
 def test_a_lost_workers_trials_run_again_elsewhere(scheduler, study, client, tmp_path):
