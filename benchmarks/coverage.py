@@ -2,72 +2,90 @@
 
     python benchmarks/coverage.py [SCENARIO]... [--runs 100] [--default-study]
 
-Each run draws a table of two normal classes, assesses it, refits the winner on all rows, and takes
-that model's error on many fresh rows as the truth. The study is narrowed to a few trials without
-a learned metric, unless --default-study is given.
+Each run draws a table, finds its related rows with no flag, assesses it and refits the winner on
+all rows. The truth is that model's error on many fresh subjects, or later days. The study is
+narrowed to a few trials without a learned metric, unless --default-study is given.
 """
 
 import argparse
-from dataclasses import dataclass
+import sys
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
-import optuna
+import pandas as pd
 from scipy.stats import binomtest
 
+from knntune.evaluation.dependence import find_dependence
 from knntune.evaluation.design import make_design
 from knntune.evaluation.settings import AssessmentSettings
-from knntune.tables.dataset import Dataset, make_dataset
+from knntune.tables.dataset import make_dataset
 from knntune.tuning.assessment import assess
 from knntune.tuning.budget import Budget
 from knntune.tuning.running import Studies
 from knntune.tuning.settings import StudySettings
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from related import as_table, dated, shops, shuffled, visits, weak, windows
+
 FRESH_ROWS = 10_000
 NARROW_STUDY = {"trials": 6, "space": {"metric_learning": ["none"]}}
 
-
-@dataclass(frozen=True)
-class Scenario:
-    rows: int
-    gap: float  # between the classes' means, in each of the 3 useful columns out of 6
-    copies: int = 1
-    group_size: int = 1
-
-    def draw(self, n_rows: int, rng: np.random.Generator) -> Dataset:
-        labels = rng.integers(2, size=n_rows)
-        values = rng.normal(size=(n_rows, 6))
-        values[:, :3] += self.gap * labels[:, None]
-        if self.group_size == 1:
-            return make_dataset(values, labels)
-        groups = np.arange(n_rows) // self.group_size
-        shifts = rng.normal(size=(groups[-1] + 1, 2, 6))
-        return make_dataset(values + shifts[groups, labels], labels, groups)
+Draw = Callable[[np.random.Generator, int], pd.DataFrame]
 
 
-SCENARIOS = {
-    "small-easy": Scenario(150, gap=1.8),
-    "small-hard": Scenario(150, gap=0.6),
-    "small-noise": Scenario(150, gap=0.0),
-    "medium": Scenario(2000, gap=1.0),
-    "copies": Scenario(150, gap=1.0, copies=3),
-    "groups": Scenario(400, gap=1.5, group_size=20),
+def normal(gap: float) -> Draw:
+    """Two classes whose means differ by `gap` in three of six columns."""
+
+    def draw(rng: np.random.Generator, rows: int) -> pd.DataFrame:
+        labels, values = rng.integers(2, size=rows), rng.normal(size=(rows, 6))
+        values[:, :3] += gap * labels[:, None]
+        return as_table(values, labels)
+
+    return draw
+
+
+def patients(each: int, jitter: float, mixed: bool, **keys: Callable) -> Draw:
+    def draw(rng: np.random.Generator, rows: int) -> pd.DataFrame:
+        table = visits(rng, rows // each, each, jitter, **keys)
+        return shuffled(table, rng) if mixed else table
+
+    return draw
+
+
+SCENARIOS: dict[str, tuple[int, Draw]] = {
+    "small-easy": (150, normal(1.8)),
+    "small-hard": (150, normal(0.6)),
+    "small-noise": (150, normal(0)),
+    "medium": (2000, normal(1)),
+    "sorted": (600, lambda rng, rows: weak(rng, rows).sort_values(["y", "v0"])),
+    "shops": (2000, shops),
+    "keyed-groups": (2000, patients(20, 0.5, True, who=lambda patient, _: patient)),
+    "few-groups": (400, patients(20, 0.5, True, name=lambda *both: "S{}_{}".format(*both))),
+    "unkeyed-runs": (2000, patients(5, 0.5, False)),
+    "long-runs": (1000, patients(25, 0.5, False)),
+    "copies": (450, patients(3, 0, True)),
+    "near-copies": (1800, patients(3, 0.01, True)),
+    "loose-copies": (2000, patients(5, 0.3, True)),
+    "windows": (1500, windows),
+    "dated-windows": (1500, lambda rng, rows: dated(windows(rng, rows))),
 }
 
 
-def simulate(scenario: Scenario, seed: int, study: dict) -> tuple[bool, float, float, float]:
-    """Whether one run's interval covers, its width over Wilson's, its error, and the true error."""
-    rng = np.random.default_rng(seed)
-    table = scenario.draw(scenario.rows, rng).take(np.arange(scenario.rows).repeat(scenario.copies))
-    settings = StudySettings(**study, seed=seed)
-    design = make_design(table, None, AssessmentSettings(baselines=False), seed)
-    result = assess(design, Studies.prepare(table, settings, design).run(Budget()), Budget())
-    fresh = scenario.draw(FRESH_ROWS, rng)
-    probabilities = result.study.final_model(Budget()).probabilities(fresh.values)
-    truth = (probabilities.argmax(axis=1) != fresh.labels).mean()
-    wrong = result.test.wrong
+def simulate(rows: int, draw: Draw, seed: int, study: dict) -> tuple[str, list[float]]:
+    """The split; whether the interval covers, its width over Wilson's, its error and the truth."""
+    rng, settings = np.random.default_rng(seed), StudySettings(**study, seed=seed)
+    table, fresh = draw(rng, rows), draw(rng, FRESH_ROWS)
+    dependence = find_dependence(make_dataset(table.drop(columns="y"), table["y"]))
+    design = make_design(dependence.dataset, None, AssessmentSettings(baselines=False), seed)
+    studies = Studies.prepare(dependence.dataset, settings, design).run(Budget())
+    result = assess(design, dependence, studies, Budget())
+    truth = (result.study.final_model(Budget()).predict(fresh) != fresh["y"]).mean()
+    wrong, (low, high) = result.test.wrong, result.interval
     wilson = binomtest(int(wrong.sum()), len(wrong)).proportion_ci(method="wilson")
-    low, high = result.interval
-    return low <= truth <= high, (high - low) / (wilson.high - wilson.low), result.test_error, truth
+    width = (high - low) / (wilson.high - wilson.low)
+    return dependence.by, [low <= truth <= high, width, result.test_error, truth]
 
 
 def main() -> None:
@@ -76,15 +94,15 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--default-study", action="store_true")
     arguments = parser.parse_args()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = {} if arguments.default_study else NARROW_STUDY
-    print("| Scenario | Covered | Widest, over Wilson's | Mean reported error | Mean true error |")
-    print("|---|---|---|---|---|")
+    print("| Scenario | Split by | Covered | Mean width over Wilson's | Reported | True error |")
+    print("|---|---|---|---|---|---|")
     for name in arguments.scenarios:
-        runs = [simulate(SCENARIOS[name], seed, study) for seed in range(arguments.runs)]
-        covered, widths, reported, truths = np.array(runs).T
+        runs = [simulate(*SCENARIOS[name], seed, study) for seed in range(arguments.runs)]
+        splits = ", ".join(f"{by} {n}" for by, n in Counter(by for by, _ in runs).most_common())
+        covered, widths, reported, truths = np.array([figures for _, figures in runs]).T
         print(
-            f"| {name} | {covered.sum():.0f} of {len(runs)} | {widths.max():.2f} "
+            f"| {name} | {splits} | {covered.sum():.0f} | {widths.mean():.2f} "
             f"| {reported.mean():.1%} | {truths.mean():.1%} |",
             flush=True,
         )

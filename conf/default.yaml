@@ -20,6 +20,7 @@ study:
   time_limit: null # seconds for the whole run, the final model included
   scoring: accuracy # or balanced_accuracy, f1_macro, roc_auc, log_loss
   selection: auto # score: it alone picks the winner; robust: with the Brier score; auto: robust if metrics are learned
+  split: auto # auto keeps related rows on one side of every split; random shuffles them regardless
   folds: 5 # on which each trial is scored
   validation_rows: null # about the most that a trial scores; by default, as the size and the time allow
   seed: 0 # the same seed gives the same study

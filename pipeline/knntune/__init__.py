@@ -8,14 +8,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from knntune.errors import StudyWarning
     from knntune.model.classifier import KNNClassifier
     from knntune.neighbors import kneighbors
     from knntune.tuning.estimator import TunedKNNClassifier
 
-__all__ = ["KNNClassifier", "TunedKNNClassifier", "kneighbors"]
+__all__ = ["KNNClassifier", "StudyWarning", "TunedKNNClassifier", "kneighbors"]
 
 _HOMES = {
     "KNNClassifier": "knntune.model.classifier",
+    "StudyWarning": "knntune.errors",
     "TunedKNNClassifier": "knntune.tuning.estimator",
     "kneighbors": "knntune.neighbors",
 }

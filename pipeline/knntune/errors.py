@@ -1,4 +1,4 @@
-"""The one exception for mistakes that a user can mend, and pieces of its messages."""
+"""The one exception for mistakes that a user can mend, the one warning, and pieces of messages."""
 
 import errno
 import os
@@ -12,6 +12,10 @@ _FULL_DISK = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "dis
 
 class UserError(ValueError):
     """Bad input or a bad setting. The message is one line that names the cause and the remedy."""
+
+
+class StudyWarning(UserWarning):
+    """What an estimator did unasked, in the words that the command would print."""
 
 
 def exhaustion(error: BaseException) -> UserError | None:

@@ -1,13 +1,16 @@
+import html
 import json
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from job import PLANS, SPEND, customers, read_until, run, started
+from related import visits
 
 QUICK = ["--config", "quick.yaml", "--trials", "2"]
 
@@ -116,3 +119,32 @@ finally:
     print(os.environ["MLFLOW_DISABLE_TELEMETRY"], {"mlflow", "numba", "pandas"} & set(sys.modules))
 """
     assert run(tmp_path, sys.executable, "-c", script).stdout.endswith("true set()\n")
+
+
+def test_the_split_is_told_everywhere_and_a_trial_is_exported_without_the_key(
+    study, client, knntune, tmp_path
+):
+    table = visits(np.random.default_rng(0), 60, 20, who=lambda patient, _: f"<i>{patient}")
+    table.to_csv(path := tmp_path / "visits.csv", index=False)
+    options = path, "--config", "quick.yaml", "--trials", 3, "--json"
+    done = knntune("tune", *options)
+    result = json.loads(done.out)
+    split, run = result["split"], client.get_run(result["run_id"])
+    assert (split["by"], split["column"]) == ("group", "who")
+    assert split["shuffled_error"] < 0.02 < 0.2 < result["test_error"]
+    assert f"claimed {split['shuffled_error']:.1%} error" in split["reason"]
+    assert split["reason"] in done.err and split["reason"] == run.data.tags["split.reason"]
+    assert "kept together" in run.data.tags["mlflow.note.content"]
+    report = Path(client.download_artifacts(run.info.run_id, "report.html", str(tmp_path)))
+    assert split["reason"] in html.unescape(report.read_text())
+    assert json.loads(knntune("inspect", path, "--json").out)["columns"]["who"] == "dropped"
+
+    trials = client.search_runs(["0"], f"tags.`mlflow.parentRunId` = '{run.info.run_id}'")
+    loser = next(trial for trial in trials if "winner" not in trial.data.tags)
+    assert knntune("export", loser.info.run_id, "--out", tmp_path / "model").status == 0
+    table.drop(columns="who").to_csv(new := tmp_path / "new.csv", index=False)
+    assert knntune("predict", tmp_path / "model", new).status == 0
+
+    overruled = json.loads(knntune("tune", *options, "--split", "random").out)
+    assert (overruled["split"]["by"], overruled["split"]["shuffled_error"]) == ("random", None)
+    assert overruled["test_error"] < 0.1

@@ -33,7 +33,8 @@ def test_a_class_without_training_rows_gets_no_probability(n_rows):
 
 
 def test_a_large_table_is_sampled_and_its_trees_grown_in_batches(monkeypatch):
-    monkeypatch.setattr(baselines, "MAX_ROWS", 100)
+    monkeypatch.setattr(baselines, "MAX_ROWS", 500)
+    monkeypatch.setattr(baselines, "SAMPLED_ROWS", 100)
     monkeypatch.setattr(baselines, "BATCH_CELLS", 5000)
     X = np.sort(np.random.default_rng(0).random((900, 1)), axis=0)
     dataset = make_dataset(X, np.arange(900) // 300)

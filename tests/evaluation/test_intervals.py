@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -37,7 +39,8 @@ def test_one_cluster_says_nothing():
 def test_clusters_are_groups_or_stretches_of_time_or_records():
     rows = np.arange(100)
     X, y = np.random.default_rng(0).normal(size=(50, 2)).repeat(2, axis=0), rows // 50
-    assert (find_clusters(make_dataset(X, y), rows) == rows // 2).all()
+    assert (find_clusters(replace(make_dataset(X, y), records=rows // 2), rows) == rows // 2).all()
+    assert (find_clusters(replace(make_dataset(X, y), places=rows / 3), rows) == rows // 10).all()
     assert (find_clusters(make_dataset(X, y, groups=rows % 7), rows) == rows % 7).all()
     assert (find_clusters(make_dataset(X, y, times=rows), rows) == rows // 10).all()
 

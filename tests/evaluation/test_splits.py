@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knntune.errors import UserError
+from knntune.evaluation.dependence import as_given
 from knntune.evaluation.splits import make_folds, make_holdout
 from knntune.tables.dataset import make_dataset
 
@@ -13,6 +14,10 @@ from knntune.tables.dataset import make_dataset
 def table(labels, **columns):
     X = np.random.default_rng(0).normal(size=(len(labels), 3))
     return make_dataset(X, labels, **columns)
+
+
+def with_copies(dataset):
+    return as_given(dataset, "").dataset
 
 
 def all_splits(dataset, seed=0):
@@ -53,13 +58,13 @@ def test_a_tiny_table_gets_fewer_folds(labels, n_folds):
 
 def test_copies_stay_together():
     record = np.arange(600) % 200
-    dataset = table(np.arange(200) % 2).take(record)
+    dataset = with_copies(table(np.arange(200) % 2).take(record))
     assert all(apart(record, *split) for split in all_splits(dataset))
     assert validated(make_folds(dataset, 5, 0)) == list(range(600))
 
 
 def test_a_huge_block_of_identical_rows_leaves_the_folds_even():
-    dataset = table(np.arange(1000) % 2).take(np.r_[np.zeros(500, int), 1:501])
+    dataset = with_copies(table(np.arange(1000) % 2).take(np.r_[np.zeros(500, int), 1:501]))
     assert {len(test) for _, test in all_splits(dataset)} == {200}
 
 
@@ -74,6 +79,7 @@ def test_groups_stay_together_and_spread_a_rare_class():
 def test_a_copy_in_another_group_is_not_trained_on():
     record = np.r_[:180, :20]
     dataset = replace(table(np.arange(180) % 2).take(record), groups=np.arange(200) // 20)
+    dataset = with_copies(dataset)
     assert all(apart(record, *split) for split in all_splits(dataset))
     assert validated(make_folds(dataset, 5, 0)) == list(range(200))
 
@@ -86,6 +92,25 @@ def test_time_trains_on_all_of_the_past_and_nothing_else():
     for train, test in splits:
         assert train.tolist() == np.flatnonzero(times < times[test].min()).tolist()
     assert len(splits[-1][1]) == pytest.approx(60, abs=15)
+
+
+@pytest.mark.parametrize(
+    "labels", [np.arange(500) % 2, np.arange(500) // 250], ids=["mixed", "sorted"]
+)
+def test_places_are_cut_into_stretches_with_a_gap_and_every_class(labels):
+    dataset = replace(table(labels), places=np.arange(500) / 10)
+    for train, test in all_splits(dataset):
+        assert np.bincount(labels[test]).tolist() == [50, 50]
+        for label in (0, 1):
+            own, tested = train[labels[train] == label], test[labels[test] == label]
+            assert np.abs(own[:, None] - tested).min() >= 10
+        assert len(train) >= 500 - 100 - 4 * 10
+    assert validated(make_folds(dataset, 5, 0)) == list(range(500))
+
+
+def test_times_with_places_leave_a_gap_before_the_tested_rows():
+    dataset = replace(table(np.arange(300) % 2, times=np.arange(300)), places=np.arange(300) / 8)
+    assert {test.min() - train.max() for train, test in all_splits(dataset)} == {8}
 
 
 def test_groups_seen_at_all_times_are_split_by_both():

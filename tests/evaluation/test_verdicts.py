@@ -38,6 +38,33 @@ def test_a_small_loss_counts_only_if_it_is_consistent_and_not_one_groups_doing()
     assert "cannot tell" in verdict(ROWS[:85], ROWS // 20)
 
 
+@pytest.mark.parametrize("rows", [4, 5])
+def test_a_handful_of_rows_is_no_lead(rows):
+    rivals = {FOREST: wrong_on(ROWS[:rows])}
+    assert "cannot tell" in compare(wrong_on([]), rivals, "accuracy", ROWS, 1)[0]
+
+
+def test_a_lead_must_hold_without_the_rows_that_repeat_training_rows():
+    def verdict(repeated):
+        rivals = {FOREST: wrong_on(ROWS[:30])}
+        return compare(wrong_on([]), rivals, "accuracy", ROWS, 1, repeated)[0]
+
+    assert "cannot tell" in verdict(ROWS < 30)
+    assert "beats" in verdict(ROWS > 370)
+    assert "beats" in verdict(ROWS < 390)  # New rows will be repeats too.
+
+
+def test_a_rival_that_trained_on_a_sample_can_win_but_not_lose():
+    def verdict(own, theirs):
+        rivals = {FOREST: wrong_on(ROWS[:theirs])}
+        return compare(wrong_on(ROWS[:own]), rivals, "accuracy", ROWS, 1, sampled=[FOREST])
+
+    assert verdict(10, 60) == [
+        "Tuned k-NN had more rows than the random forest, so its lead there is no verdict."
+    ]
+    assert "loses to the random forest" in verdict(60, 10)[0]
+
+
 def test_failing_to_beat_the_majority_is_said_plainly():
     rivals = {MAJORITY: wrong_on(ROWS[200:])}
     sentences = compare(wrong_on(ROWS[:200]), rivals, "accuracy", ROWS, 1)

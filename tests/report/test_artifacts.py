@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 
+from knntune.evaluation.dependence import find_dependence
 from knntune.evaluation.design import make_design
 from knntune.evaluation.settings import AssessmentSettings
 from knntune.report import write_artifacts
@@ -76,7 +77,12 @@ def report(folder, dataset, weights=None, space=None, trials=1, scoring="accurac
     space = {"metric_learning": ["none"]} | (space or {})
     settings = StudySettings(trials=trials, folds=3, scoring=scoring, space=space)
     design = make_design(dataset, None, AssessmentSettings(method="holdout"), 0)
-    assessment = assess(design, Studies.prepare(dataset, settings, design).run(Budget()), Budget())
+    assessment = assess(
+        design,
+        find_dependence(dataset),
+        Studies.prepare(dataset, settings, design).run(Budget()),
+        Budget(),
+    )
     study = assessment.study
     in_model = study.final_model(Budget()).column_weights if weights is None else weights[0]
     if weights is not None:

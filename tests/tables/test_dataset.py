@@ -27,7 +27,7 @@ def fitted(name, cells):
         ("n", np.arange(ROWS), "row number"),
         ("shuffled", rng.permutation(ROWS) + 1, "row number"),
         ("PassengerId", rng.integers(10**9, size=ROWS), "identifier"),
-        ("patient_id", np.arange(ROWS) // 4, "--group"),
+        ("patient_id", np.arange(ROWS) // 4, "identifier"),
         ("Account No", rng.integers(10**9, size=ROWS), "identifier"),
         ("name", [f"person {at}" for at in range(ROWS)], "identifier"),
         ("remark", some(*(f"this is what we said on day {at}" for at in range(40))), "free text"),

@@ -6,6 +6,7 @@ import pytest
 
 from knntune.errors import UserError
 from knntune.evaluation.baselines import FOREST, LOGISTIC, MAJORITY, TEXTBOOK
+from knntune.evaluation.dependence import find_dependence
 from knntune.evaluation.design import make_design
 from knntune.evaluation.settings import AssessmentSettings
 from knntune.model.fitted import fit_model
@@ -21,9 +22,11 @@ PLAIN = {"metric_learning": ["none"]}
 def run(dataset, test=None, *, method="auto", baselines=False, on_trial=id, **study):
     study = StudySettings(**{"trials": 3, "folds": 3, "space": PLAIN} | study)
     settings = AssessmentSettings(method=method, baselines=baselines, outer_folds=4)
+    dependence = find_dependence(dataset, study.split)
+    dataset = dependence.dataset
     design, budget = make_design(dataset, test, settings, study.seed), Budget(study.time_limit)
     studies = Studies.prepare(dataset, study, design).run(budget, on_trial=on_trial)
-    return assess(design, studies, budget)
+    return assess(design, dependence, studies, budget)
 
 
 def blobs(n_rows, seed=0, **columns):
@@ -77,7 +80,7 @@ def test_groups_are_tested_as_new_groups():
     rng = np.random.default_rng(0)
     groups = np.arange(600) // 6
     X, y = rng.normal(size=(100, 4))[groups] + rng.normal(0, 0.01, (600, 4)), groups % 2
-    assert run(make_dataset(X, y)).test_error < 0.05
+    assert run(make_dataset(X, y), split="random").test_error < 0.05
     low, high = run(make_dataset(X, y, groups)).interval
     assert 0.25 < low < 0.5 < high
 

@@ -7,6 +7,7 @@ import pytest
 
 from knntune.errors import UserError
 from knntune.evaluation.baselines import TEXTBOOK
+from knntune.evaluation.dependence import Dependence
 from knntune.evaluation.design import make_design
 from knntune.evaluation.settings import AssessmentSettings
 from knntune.halting import checkpoint, halting
@@ -63,7 +64,7 @@ def test_a_study_stopped_after_every_trial_is_the_uninterrupted_one(tmp_path, ga
 def test_a_spent_limit_still_gives_the_best_k_a_model_and_an_error():
     dataset, budget = table(8000), Budget(1e-9)
     design, studies = run(dataset, StudySettings(space={"metric_learning": "weights"}), budget)
-    (study,), result = studies, assess(design, studies, budget)
+    (study,), result = studies, assess(design, Dependence(design.dataset), studies, budget)
     assert study.best.value >= study.trials[0].value and len(study.trials) == 2
     assert len(study.final_model(budget).rows) == 8000
     assert len(result.test.rows) == 1000 and list(result.baselines) == [TEXTBOOK]
@@ -78,7 +79,7 @@ def test_a_limit_cuts_into_a_trial_and_leaves_time_for_the_rest(monkeypatch):
     budget = Budget(200)
     design, studies = run(table(3000), StudySettings(trials=999, n_jobs=1), budget)
     studies[0].final_model(budget)
-    assess(design, studies, budget)
+    assess(design, Dependence(design.dataset), studies, budget)
     assert 2 < len(studies[0].trials) < 50
     assert -1 < budget.left() < 40
 

@@ -10,10 +10,12 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pytest
 
 from job import QUICK, customers, journals, logged_trials, run, stored_trials
 from knntune.tuning.journal import FORMAT_VERSION
+from related import visits
 
 RELEASED = Path(__file__).with_name("released_studies")
 
@@ -36,6 +38,23 @@ def test_a_released_study_is_logged_whole_and_goes_on(client, knntune, tmp_path,
     assert errors[:-3] == [trial.user_attrs["cv_error"] for trial in old]
 
 
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_study_of_related_rows_resumes_on_the_splits_that_it_began_with(
+    client, knntune, tmp_path, version
+):
+    """`unbroken.json` is what that release gave for the same study with three more trials."""
+    folder = shutil.copytree(RELEASED / f"format{version}_related", tmp_path / "study")
+    unbroken = json.loads((folder / "unbroken.json").read_text())
+    run_id = new_run(client, optuna_journal=str(folder / "optuna.log"))
+    for trials in (len(unbroken["cv_errors"]) - 1, len(unbroken["cv_errors"])):
+        done = knntune(
+            "tune", folder / "table.csv", "--resume", run_id, "--trials", trials, "--json"
+        )
+        assert done.status == 0, done.err
+    assert [error for *_, error in logged_trials(client, run_id)] == unbroken["cv_errors"]
+    assert json.loads(done.out)["test_error"] == unbroken["test_error"]
+
+
 def test_a_study_that_cannot_go_on_says_why(client, knntune, tmp_path):
     assert "kept no journal" in knntune("tune", "--resume", new_run(client)).err
     text = (RELEASED / "format1" / "optuna.log").read_text()
@@ -48,16 +67,30 @@ def test_a_study_that_cannot_go_on_says_why(client, knntune, tmp_path):
         assert done.status == 2 and cause in done.err
 
 
-def keep_a_study(folder, scratch):
-    folder.mkdir(parents=True)
-    customers(90).to_csv(folder / "table.csv", index=False)
-    (scratch / "quick.yaml").write_text(QUICK + "space: {k: [1, 5, 9], metric_learning: none}")
-    run(scratch, "knntune", "tune", folder / "table.csv", "--config=quick.yaml", "--trials=8")
-    (journal,) = journals(scratch)
-    path = json.dumps(str((folder / "table.csv").resolve()))
-    (folder / "optuna.log").write_text(journal.read_text().replace(path, '"table.csv"'))
+def keep_a_study(folder, table, trials):
+    """Returns the study's figures."""
+    folder.mkdir(parents=True, exist_ok=True)
+    table.to_csv(folder / "table.csv", index=False)
+    with TemporaryDirectory() as scratch:
+        space = "space: {k: [1, 5, 9], metric_learning: none}\n"
+        Path(scratch, "quick.yaml").write_text(QUICK + space)
+        options = "--config=quick.yaml", f"--trials={trials}", "--json"
+        done = run(scratch, "knntune", "tune", folder / "table.csv", *options)
+        (journal,) = journals(scratch)
+        path = json.dumps(str((folder / "table.csv").resolve()))
+        (folder / "optuna.log").write_text(journal.read_text().replace(path, '"table.csv"'))
+        errors = [trial.user_attrs["cv_error"] for trial in stored_trials(journal)]
+    return {"cv_errors": errors, "test_error": json.loads(done.stdout)["test_error"]}
+
+
+def keep_a_study_of_related_rows(folder):
+    table = visits(np.random.default_rng(0), 30, 4, 0.5, name=lambda *both: "S{}_{}".format(*both))
+    table = table.iloc[[*range(120), *range(0, 120, 7)]].round(2)
+    unbroken = keep_a_study(folder, table, 8)
+    (folder / "unbroken.json").write_text(json.dumps(unbroken) + "\n")
+    keep_a_study(folder, table, 5)
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as scratch:
-        keep_a_study(RELEASED.resolve() / f"format{FORMAT_VERSION}", Path(scratch))
+    keep_a_study(RELEASED.resolve() / f"format{FORMAT_VERSION}", customers(90), 8)
+    keep_a_study_of_related_rows(RELEASED.resolve() / f"format{FORMAT_VERSION}_related")

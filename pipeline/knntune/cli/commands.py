@@ -29,6 +29,10 @@ Group = Annotated[
 Time = Annotated[
     str | None, Option(metavar="COL", help="Always score on rows later than the training rows.")
 ]
+Split = Annotated[
+    str | None,
+    Option(metavar="HOW", help="auto keeps related rows together; random shuffles them anyway."),
+]
 Trials = Annotated[int | None, Option(metavar="N", help="The most trials to run.")]
 Seed = Annotated[int | None, Option(metavar="N", help="Same seed, same study.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
@@ -52,6 +56,7 @@ def tune(
     ] = None,
     group: Group = None,
     time: Time = None,
+    split: Split = None,
     seed: Seed = None,
     resume: Annotated[
         str | None, Option(metavar="RUN_ID", help="Go on with this study, as it began.")
@@ -69,7 +74,13 @@ def tune(
     settings = load_settings(
         config,
         table={"target": target, "drop": drop, "group": group, "time": time},
-        study={"trials": trials, "time_limit": time_limit, "scoring": scoring, "seed": seed},
+        study={
+            "trials": trials,
+            "time_limit": time_limit,
+            "scoring": scoring,
+            "split": split,
+            "seed": seed,
+        },
     )
     from knntune.cli.progress import progress_bar
 
@@ -96,18 +107,26 @@ def inspect(
     drop: Drop = None,
     group: Group = None,
     time: Time = None,
+    split: Split = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show how a table is read. Tunes nothing."""
+    """Show how a table is read, and how its rows would be split. Tunes nothing."""
+    from knntune.cli.progress import progress_bar
     from knntune.cli.reading import show_table
-    from knntune.tables.files import load_dataset
+    from knntune.evaluation.leaks import describe_leaks, find_leaks
+    from knntune.workflow.data import examine_data
     from knntune.workflow.settings import load_settings
 
     options = {"target": target, "drop": drop, "group": group, "time": time}
-    dataset = load_dataset(data, load_settings(config, table=options).table)
-    show_table(make_console(stderr=as_json), dataset, every_column=True)
+    settings = load_settings(config, table=options, study={"split": split})
+    with progress_bar("Reading the table"):
+        dependence = examine_data(data, settings)
+    dataset, console = dependence.dataset, make_console(stderr=as_json)
+    leaks = find_leaks(dataset)
+    show_table(console, dataset, every_column=True)
+    print_sentences(console, [dependence.describe(), *describe_leaks(leaks)])
     if as_json:
-        print(json.dumps(dataset.summary()))
+        print(json.dumps(dataset.summary() | {"split": dependence.summary(), "leaks": leaks}))
 
 
 @app.command()

@@ -33,10 +33,12 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         "cv_error": best.metrics["cv_error"],
         "test_error": assessment.test_error,
         "test_error_interval": list(assessment.interval),
+        "split": assessment.split,
+        "leaks": assessment.leaks,
         "assessment": assessment.method,
         "baseline_errors": assessment.baselines,
         "verdicts": assessment.verdicts,
-        "notes": assessment.notes,
+        "notes": [*assessment.caveats, *assessment.notes],
         "journal": str(outcome.journal),
         "logged": outcome.logged,
     }
@@ -147,3 +149,5 @@ def _show_scores(console: Console, assessment: Assessment) -> None:
         f"{high:.2%}); {study.best.metrics['cv_error']:.2%} in tuning",
         style="bold",
     )
+    split, *leaks = assessment.caveats
+    print_sentences(console, [f"Split:    {split}", *(f"Warning:  {leak}" for leak in leaks)])

@@ -14,10 +14,10 @@ MAJORITY = "majority class"
 LOGISTIC = "logistic regression"
 FOREST = "random forest"
 
-# Logistic regression and the forest train on at most this many rows, to stay a small share of
-# the run.
-MAX_ROWS = 20_000
-# Half of scikit-learn's default, for the same reason: further trees change the error little.
+# Logistic regression and the forest train on all rows up to the first number. Beyond it they take a
+# sample of the second, to stay a small share of the run, and k-NN is not said to beat them.
+MAX_ROWS, SAMPLED_ROWS = 50_000, 20_000
+# Half of scikit-learn's default, to save time: further trees change the error little.
 TREES = 50
 # On fewer rows a tree grows faster than a thread can be handed it.
 MIN_ROWS_FOR_THREADS = 1000
@@ -36,8 +36,13 @@ def baseline_seconds(sizes: list[int], columns: int, classes: int) -> float:
     return IMPORT_SECONDS + sum(FIT_SECONDS + _row_seconds(n, columns, classes) for n in sizes)
 
 
+def trains_on_all(rows: int) -> bool:
+    return rows <= MAX_ROWS
+
+
 def _row_seconds(rows: int, columns: int, classes: int) -> float:
-    return min(rows, MAX_ROWS) * (COLUMN_SECONDS * math.sqrt(columns) + CLASS_SECONDS * classes)
+    rows = rows if trains_on_all(rows) else SAMPLED_ROWS
+    return rows * (COLUMN_SECONDS * math.sqrt(columns) + CLASS_SECONDS * classes)
 
 
 def baseline_probabilities(
@@ -47,7 +52,7 @@ def baseline_probabilities(
     rng = np.random.default_rng(seed)
     shares = np.bincount(train.labels, minlength=len(train.classes)) / len(train)
     answers = {MAJORITY: np.tile(shares, (len(queries), 1))}
-    if len(train) > MAX_ROWS:
+    if not trains_on_all(len(train)):
         train = train.take(_sample(train.labels, rng))
     present = np.unique(train.labels)
     if len(present) < 2:
@@ -70,10 +75,10 @@ def baseline_probabilities(
 
 
 def _sample(labels: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.intp]:
-    """`MAX_ROWS` random positions, in the classes' proportions."""
+    """`SAMPLED_ROWS` random positions, in the classes' proportions."""
     order = rng.permutation(len(labels))
     order = order[labels[order].argsort(kind="stable")]
-    return order[np.linspace(0, len(labels) - 1, MAX_ROWS).astype(int)]
+    return order[np.linspace(0, len(labels) - 1, SAMPLED_ROWS).astype(int)]
 
 
 def _standardised(

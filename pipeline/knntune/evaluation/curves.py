@@ -70,10 +70,11 @@ class Evaluator:
         scoring: str,
         threads: int,
         sample: Sample | None = None,
+        keep_all_folds: bool = False,
     ) -> None:
         self._dataset, self._votes, self._scoring, self._threads = dataset, votes, scoring, threads
         scored, learned = sample or Sample()
-        self.folds = sample_folds(splits, dataset.labels, scored)
+        self.folds = sample_folds(splits, dataset.labels, scored, keep_all_folds)
         self.learners = [Learner(dataset, fold.train, learned) for fold in self.folds]
 
     def expect(self, geometries: Sequence[Geometry], ks: list[int]) -> None:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from knntune.evaluation.settings import AssessmentSettings
 from knntune.evaluation.splits import Rows, Split, make_folds, make_holdout
@@ -12,6 +14,8 @@ from knntune.tables.dataset import Dataset
 # A holdout from this few rows or groups says too little, so nested folds test them all.
 SMALL_ROWS = 1000
 FEW_GROUPS = 25
+# The same holds for this few stretches of rows that resemble each other, up to this many rows.
+FEW_STRETCHES, ORDERED_ROWS = 100, 3000
 # Of the table's own rows, no more are tested: these pin an error to within a quarter of a point.
 MOST_TESTED = 200_000
 
@@ -31,12 +35,24 @@ class Design:
         return everything + [training for training, _ in self.splits]
 
     @property
+    def most_trained(self) -> int:
+        return max(len(training) for training, _ in self.splits)
+
+    @property
     def set_aside(self) -> int:
         return sum(len(testing) for _, testing in self.splits)
 
     @property
     def to_test(self) -> int:
         return self.set_aside if self.method == "test file" else min(self.set_aside, MOST_TESTED)
+
+    def repeats_training(self) -> NDArray[np.bool_]:
+        """For each row of `source`, whether it is tested by a model that holds an identical row."""
+        repeats = np.zeros(len(self.source), bool)
+        for training, testing in self.splits:
+            tested = pd.Index(self.source.fingerprints[testing])
+            repeats[testing] = tested.isin(self.dataset.fingerprints[training])
+        return repeats
 
 
 def make_design(
@@ -46,7 +62,8 @@ def make_design(
         whole = np.arange(len(dataset)), np.arange(len(test))
         return Design("test file", dataset, test, [whole], settings.baselines)
     few_groups = dataset.groups is not None and len(np.unique(dataset.groups)) < FEW_GROUPS
-    small = len(dataset) <= SMALL_ROWS or few_groups
+    few_stretches = dataset.places is not None and np.ptp(dataset.places) < FEW_STRETCHES
+    small = len(dataset.real) <= (ORDERED_ROWS if few_stretches else SMALL_ROWS) or few_groups
     if settings.method == "nested" or (settings.method == "auto" and small):
         folds = make_folds(dataset, settings.outer_folds, seed)
         return Design("nested", dataset, dataset, folds, settings.baselines)

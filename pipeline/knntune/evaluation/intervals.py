@@ -10,26 +10,25 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from knntune.evaluation.copies import find_repeats
 from knntune.evaluation.splits import Rows
 from knntune.tables.dataset import Dataset
 
 UPPER_QUANTILE = 0.975
-# Few enough stretches of time that one says little about the next, enough to give a variance.
-STRETCHES_OF_TIME = 10
+# Few enough stretches of rows that one says little about the next, enough to give a variance.
+STRETCHES = 10
 # A comparison is recomputed this often. More would narrow its margin by at most 7%.
 JACKKNIFE_PARTS = 20
 
 
 def find_clusters(dataset: Dataset, tested: Rows) -> Rows:
-    """A code from 0 for each tested row: its group, else its stretch of time, else its record."""
+    """A code from 0 for each tested row: its group, else its stretch of rows, else its record."""
+    order = dataset.places if dataset.times is None else dataset.times
     if dataset.groups is not None and np.ptp(dataset.groups[tested]) > 0:
         clusters = dataset.groups[tested]
-    elif dataset.times is not None and np.ptp(dataset.times[tested]) > 0:
-        ranks = dataset.times[tested].argsort(kind="stable").argsort()
-        clusters = ranks * STRETCHES_OF_TIME // len(tested)
+    elif order is not None and np.ptp(order[tested]) > 0:
+        clusters = order[tested].argsort(kind="stable").argsort() * STRETCHES // len(tested)
     else:
-        clusters = find_repeats(dataset).records[tested]
+        clusters = tested if dataset.records is None else dataset.records[tested]
     return pd.factorize(clusters)[0]
 
 

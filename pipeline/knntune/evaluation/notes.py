@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from knntune.errors import some_of
-from knntune.evaluation.baselines import MAX_ROWS
-from knntune.evaluation.copies import find_repeats
+from knntune.evaluation.baselines import SAMPLED_ROWS, trains_on_all
 from knntune.evaluation.design import Design
 from knntune.evaluation.predictions import Predictions
 from knntune.evaluation.splits import Rows
@@ -25,7 +24,7 @@ def describe_test(design: Design, tested: Rows) -> Iterator[str]:
         count = f"the {count}"
     if design.method == "test file":
         yield f"The error is from {count} rows of the test file."
-        yield from _describe_overlap(design.dataset, design.source, tested)
+        yield from _describe_overlap(design, tested)
         return
     if design.method == "nested":
         yield (
@@ -36,35 +35,30 @@ def describe_test(design: Design, tested: Rows) -> Iterator[str]:
     else:
         yield f"The error is from {count} rows that were set aside before tuning."
     dataset = design.dataset
-    if dataset.groups is not None:
-        yield "No group is on both sides of a split, so the error is that on new groups."
-    if dataset.times is not None:
-        yield "Every split trains on earlier rows and tests on later ones."
     if dataset.groups is not None and dataset.times is not None:
         yield "A group that spans a cut in time is used on one side of it only."
 
 
 def describe_repeats(dataset: Dataset) -> Iterator[str]:
     """What was done about identical rows."""
-    repeats = find_repeats(dataset)
-    if repeats.copies:
-        yield f"Copies of other rows: {repeats.copies:,}. No split parts a row from its copy."
-    if repeats.observed:
+    records = len(dataset) if dataset.records is None else int(dataset.records.max()) + 1
+    if copies := len(dataset) - records:
+        yield f"Copies of other rows: {copies:,}. No split parts a row from its copy."
+    if (repeats := records - len(pd.unique(dataset.fingerprints))) > 0:
         yield (
-            f"Repeats taken as real observations: {repeats.observed:,}. Rows like these recur in "
-            "new data too, so they may be on both sides of a split. If they are copies, name a "
-            "column that identifies them with --group."
+            f"Repeats taken as real observations: {repeats:,}. They may be on both sides of a "
+            "split, as such rows may recur in new data."
         )
 
 
-def _describe_overlap(dataset: Dataset, test: Dataset, tested: Rows) -> Iterator[str]:
+def _describe_overlap(design: Design, tested: Rows) -> Iterator[str]:
     """The user's own test rows are scored as they are, so say what they share with the table."""
-    if shared := pd.Index(test.fingerprints[tested]).isin(dataset.fingerprints).sum():
+    if shared := design.repeats_training()[tested].sum():
         yield (
             f"Test rows identical to a training row: {shared:,}. If they are copies, the error "
             "is too low."
         )
-    if len(unseen := test.classes[len(dataset.classes) :]):
+    if len(unseen := design.source.classes[len(design.dataset.classes) :]):
         yield f"Only the test file has {_classes(unseen)}, so those rows count as errors."
 
 
@@ -76,13 +70,13 @@ def describe_untested(test: Predictions) -> Iterator[str]:
 
 def describe_baselines(design: Design, scored: bool) -> Iterator[str]:
     """Whether the baselines saw less than k-NN did."""
-    n_training_rows = len(design.splits[-1][0])
+    n_training_rows = design.most_trained
     if design.baselines and not scored:
         yield "No time was left for the majority class, logistic regression and random forest."
-    elif scored and n_training_rows > MAX_ROWS:
+    elif scored and not trains_on_all(n_training_rows):
         yield (
             f"To save time, the logistic regression and the random forest trained on a sample of "
-            f"{MAX_ROWS:,} of the {n_training_rows:,} rows. They may do better on all."
+            f"{SAMPLED_ROWS:,} of the {n_training_rows:,} rows."
         )
 
 

@@ -28,16 +28,20 @@ class Fold(NamedTuple):
 
 
 def sample_folds(
-    splits: Sequence[Split], labels: NDArray[np.int32], most_rows: float
+    splits: Sequence[Split], labels: NDArray[np.int32], most_rows: float, keep_all: bool = False
 ) -> list[Fold]:
-    """Folds that score about `most_rows` between them. The same splits give the same sample."""
+    """Folds that score about `most_rows` between them. The same splits give the same sample.
+
+    Unless `keep_all`, only as many folds are kept as so many rows repay.
+    """
     total = sum(len(valid) for _, valid in splits)
     if total <= most_rows:
         return [Fold(train, valid, valid) for train, valid in splits]
     needed = math.ceil(most_rows / min(ROWS_PER_FOLD, total / len(splits)))
-    kept = splits[-max(2, needed) :]  # In time, the last ones are most like the future.
+    # In time, the last ones are most like the future.
+    kept = splits if keep_all else splits[-max(2, needed) :]
     share = most_rows / sum(len(valid) for _, valid in kept)
-    return [Fold(train, valid, valid[_sample(labels[valid], share)]) for train, valid in kept]
+    return [Fold(train, valid, valid[sample_rows(labels[valid], share)]) for train, valid in kept]
 
 
 def worths(fold: Fold, labels: NDArray[np.int32]) -> NDArray[np.float64] | None:
@@ -48,7 +52,7 @@ def worths(fold: Fold, labels: NDArray[np.int32]) -> NDArray[np.float64] | None:
     return np.bincount(labels[fold.valid])[truth] / np.bincount(truth)[truth]
 
 
-def _sample(labels: NDArray[np.int32], share: float) -> Rows:
+def sample_rows(labels: NDArray[np.int32], share: float) -> Rows:
     """That share of each class. A rare class would be lost so, and gets half an equal part."""
     sizes, rng = np.bincount(labels), np.random.default_rng(0)
     least = math.ceil(share * len(labels) / (2 * np.count_nonzero(sizes)))

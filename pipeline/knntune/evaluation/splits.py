@@ -1,67 +1,91 @@
 """Folds and the holdout.
 
-Rows are dealt out in units: the user's groups, or else records with their copies. With times, the
-rows are cut in order instead. Groups and copies that still lie on both sides are then separated.
+Rows are dealt out in units: groups, or else records with their copies. With times or places, they
+are cut in order instead, with a gap beside the tested rows. Groups and copies that still lie on
+both sides are then separated.
 """
+
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from knntune.errors import UserError
-from knntune.evaluation.copies import find_repeats
 from knntune.tables.dataset import Dataset
 
+Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 Split = tuple[Rows, Rows]
 
 # Folds in time test only the later half of the rows: a model trained on less says little about
 # the one that ships, and the smallest training set limits k.
 TESTED_SHARE_OF_TIME = 0.5
+# A run of one class is cut by itself if it has this share of the class, and this many rows.
+_SECTION_SHARE, _SECTION_ROWS = 0.3, 10
+_WIDEST_GAP = 0.1  # Of a section, to each side of its tested rows.
 
 
 def make_folds(dataset: Dataset, n_folds: int, seed: int | None) -> list[Split]:
-    """Training and validation positions for up to `n_folds` shuffled, stratified folds.
+    """Training and validation positions for up to `n_folds` folds.
 
     No row is validated twice. Some are never validated: a class's only record, which always
-    trains, and the earlier half of a table with times.
+    trains, interpolated rows, and the earlier half of a table with times.
     """
-    records = find_repeats(dataset).records
-    if dataset.times is not None:
-        splits = _cut_in_time(dataset.times, TESTED_SHARE_OF_TIME, n_folds)
-    else:
-        turns = _deal(dataset, records, np.random.default_rng(seed))
-        n_folds = min(n_folds, turns.max() + 1)
-        folds = np.where(turns < 0, -1, turns % n_folds)
-        splits = [_sides(folds == fold) for fold in range(n_folds)]
-    return _separated(dataset, records, splits)
+
+    def cut(real: Dataset) -> list[Split]:
+        if real.times is not None:
+            return _cut_in_time(real, real.times, TESTED_SHARE_OF_TIME, n_folds)
+        if real.places is not None:
+            return _cut_in_order(real, real.places, np.linspace(0, 1, n_folds + 1))
+        turns = _deal(real, np.random.default_rng(seed))
+        count = min(n_folds, turns.max() + 1)
+        return [_sides((turns >= 0) & (turns % count == fold)) for fold in range(count)]
+
+    return _split(dataset, cut)
 
 
 def make_holdout(dataset: Dataset, fraction: float, seed: int | None) -> Split:
     """Tuning and test positions, with about `fraction` of the rows tested, by the folds' rules."""
-    records = find_repeats(dataset).records
-    if dataset.times is not None:
-        splits = _cut_in_time(dataset.times, fraction, 1)
-    else:
+
+    def cut(real: Dataset) -> list[Split]:
+        if real.times is not None:
+            return _cut_in_time(real, real.times, fraction, 1)
+        if real.places is not None:
+            return _cut_in_order(real, real.places, np.array([1 - fraction, 1]))
         rng = np.random.default_rng(seed)
-        turns = _deal(dataset, records, rng)
+        turns = _deal(real, rng)
         n_units = turns.max() + 1
         n_tested = max(1, min(round(fraction * n_units), n_units - 2))
         evenly_spaced = (np.arange(n_tested) + rng.random()) * n_units / n_tested
-        splits = [_sides(np.isin(turns, evenly_spaced.astype(int)))]
-    return _separated(dataset, records, splits)[0]
+        return [_sides(np.isin(turns, evenly_spaced.astype(int)))]
+
+    return _split(dataset, cut)[0]
+
+
+def _split(dataset: Dataset, cut: Callable[[Dataset], list[Split]]) -> list[Split]:
+    """Cut the real rows. An interpolated row then trains wherever both of its parents do."""
+    real = dataset.take(rows := dataset.real)
+    splits = [(rows[train], rows[test]) for train, test in _separated(real, cut(real))]
+    if dataset.parents is None or dataset.records is None:
+        return splits
+    return [
+        (np.union1d(train, np.flatnonzero(made.all(axis=1))), test)
+        for train, test in splits
+        for made in [np.isin(dataset.parents, dataset.records[train])]
+    ]
 
 
 def _sides(tested: NDArray[np.bool_]) -> Split:
     return np.flatnonzero(~tested), np.flatnonzero(tested)
 
 
-def _deal(dataset: Dataset, records: Rows, rng: np.random.Generator) -> Rows:
+def _deal(dataset: Dataset, rng: np.random.Generator) -> Rows:
     """Each row's turn, in an order of units where any evenly spaced choice is stratified.
 
     Units are sorted by their rarest class, then by size, then at random. Turn -1 is never tested.
     """
-    units = records if dataset.groups is None else pd.factorize(dataset.groups)[0]
+    units = np.arange(len(dataset)) if dataset.units is None else pd.factorize(dataset.units)[0]
     sizes = np.bincount(units)
     rarity = np.bincount(dataset.labels).argsort(kind="stable").argsort()
     strata = np.full(len(sizes), len(rarity))
@@ -81,21 +105,58 @@ def _deal(dataset: Dataset, records: Rows, rng: np.random.Generator) -> Rows:
     return turns[units]
 
 
-def _cut_in_time(times: NDArray[np.float64], tested_share: float, n_folds: int) -> list[Split]:
+def _cut_in_time(dataset: Dataset, times: Floats, tested_share: float, n_folds: int) -> list[Split]:
     """Consecutive windows at the end of the table, each trained on all that came before it."""
     moments = np.unique(times)
     shares = np.linspace(1 - tested_share, 1, n_folds, endpoint=False)
     # Where it can, training keeps two moments, so that it can be cut again for tuning.
     earliest = moments[min(2, len(moments) - 1)]
     starts = np.unique(np.quantile(times, shares, method="higher").clip(earliest))
-    return [
-        (np.flatnonzero(times < start), np.flatnonzero((start <= times) & (times < end)))
-        for start, end in zip(starts, [*starts[1:], np.inf], strict=True)
-    ]
+    splits = []
+    for start, end in zip(starts, [*starts[1:], np.inf], strict=True):
+        train, test = times < start, (start <= times) & (times < end)
+        if dataset.places is not None:
+            train &= _clear_of(dataset.places, test)
+        splits.append((np.flatnonzero(train), np.flatnonzero(test)))
+    return splits
 
 
-def _separated(dataset: Dataset, records: Rows, splits: list[Split]) -> list[Split]:
+def _cut_in_order(dataset: Dataset, places: Floats, shares: Floats) -> list[Split]:
+    """Stretches of rows between successive `shares` of the table, each trained on the others."""
+    sides = np.zeros((len(shares) - 1, 2, len(places)), bool)
+    for rows in _sections(dataset.labels, places.argsort(kind="stable")):
+        turns = shares.searchsorted((np.arange(len(rows)) + 0.5) / len(rows)) - 1
+        for turn, (train, test) in enumerate(sides):
+            test[rows] = turns == turn
+            train[rows] = _clear_of(places[rows], turns == turn)
+    return [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in sides]
+
+
+def _sections(labels: NDArray[np.int32], order: Rows) -> list[Rows]:
+    """The parts of a table that are cut separately: where it is sorted by class, each class."""
+    starts = np.r_[0, np.flatnonzero(np.diff(labels[order])) + 1]
+    lengths = np.diff(starts, append=len(order))
+    is_long = (
+        lengths
+        >= np.maximum(_SECTION_SHARE * np.bincount(labels), _SECTION_ROWS)[labels[order[starts]]]
+    )
+    long = [order[at : at + n] for at, n in zip(starts[is_long], lengths[is_long], strict=True)]
+    return [rows for rows in (*long, order[~is_long.repeat(lengths)]) if len(rows)]
+
+
+def _clear_of(places: Floats, tested: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The rows that are not tested, less those so near the tested ones that they resemble them."""
+    if not tested.any():
+        return ~tested
+    gap = min(1, _WIDEST_GAP * np.ptp(places))
+    return ~tested & (
+        (places <= places[tested].min() - gap) | (places >= places[tested].max() + gap)
+    )
+
+
+def _separated(dataset: Dataset, splits: list[Split]) -> list[Split]:
     """The splits with no group or record on both sides, less any that has an empty side."""
+    records = None if dataset.records is None else pd.factorize(dataset.records)[0]
     for units in (dataset.groups, records):
         if units is not None:
             splits = [_separate(units, *split) for split in splits]

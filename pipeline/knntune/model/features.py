@@ -18,6 +18,9 @@ Codes = NDArray[np.integer]
 _PRIOR_ROWS = 10  # A category's class shares are shrunk as if by so many average rows.
 _MOST_SHARES = 16  # Only the largest classes' shares become features.
 _PARTS = 5
+# With no more units than this in a category, its class shares must predict other units' labels, by
+# this many standard errors. Two units vouch for each other, so the usual 2 would be too few.
+_FEW_UNITS, _SIGNIFICANT = 20, 3
 
 
 def count_features(n_categories: Codes, learned: bool) -> int:
@@ -26,11 +29,14 @@ def count_features(n_categories: Codes, learned: bool) -> int:
     return int(plain + learned * (n_categories // 2).clip(1, _MOST_SHARES).sum())
 
 
-def offer_features(scaled: Embedding, values: Floats, labels: Codes) -> tuple[Embedding, Floats]:
+def offer_features(
+    scaled: Embedding, values: Floats, labels: Codes, units: Codes | None
+) -> tuple[Embedding, Floats]:
     """The embedding with all features on offer, and these rows' points to learn from.
 
     Each column starts with about the same variance. In the points, a row's class shares are those
-    of other rows: its own label would make a column of rare categories look predictive.
+    of other `units`: its own label, or its relatives', would make a column of rare categories look
+    predictive.
     """
     numbers, weights = values[:, scaled.numeric], np.zeros_like(scaled.weights)
     bare = replace(scaled, tables=tuple(table[:, :0] for table in scaled.tables))
@@ -50,7 +56,11 @@ def offer_features(scaled: Embedding, values: Floats, labels: Codes) -> tuple[Em
             tables.append(np.array([[1.0], [-1.0], [0.0]])[-len(points) :])
             honest.append(np.empty((len(codes), 0)))
             continue
-        shares, others = _class_shares(codes, labels, len(points))
+        shares, others = _class_shares(codes, labels, len(points), units)
+        if units is not None and _only_names_units(codes, labels, units, others):
+            tables.append(np.zeros((len(points), 1)))
+            honest.append(np.empty((len(codes), 0)))
+            continue
         scale = 0.7 / (_spread(shares[codes]) * np.sqrt(shares.shape[1]))
         tables.append(np.hstack([points, shares * scale]))
         honest.append(others * scale)
@@ -71,17 +81,40 @@ def _spread(features: Floats) -> float:
     return ranges.max() * np.sqrt(np.var(features[:, ranges > 0] / ranges.max(), axis=0).mean())
 
 
-def _class_shares(codes: Codes, labels: Codes, levels: int) -> tuple[Floats, Floats]:
-    """How far each category's class shares are from average; and each row's, without its part."""
+def _excess(labels: Codes) -> Floats:
+    """Whether each row is of each of the largest classes, less that class's share."""
     sizes = np.bincount(labels)
     classes = np.argsort(-sizes, kind="stable")[: 1 if len(sizes) == 2 else _MOST_SHARES]
-    excess = (labels[:, None] == classes) - sizes[classes] / len(labels)
-    parts = np.random.default_rng(0).permutation(len(codes)) % _PARTS
+    return (labels[:, None] == classes) - sizes[classes] / len(labels)
+
+
+def _class_shares(
+    codes: Codes, labels: Codes, levels: int, units: Codes | None
+) -> tuple[Floats, Floats]:
+    """How far each category's class shares are from average; and each row's, without its part."""
+    members = np.arange(len(codes)) if units is None else units
+    parts = np.random.default_rng(0).permutation(members.max() + 1)[members] % _PARTS
     cells = parts * levels + codes
     counts, *sums = (
         np.bincount(cells, column, _PARTS * levels).reshape(_PARTS, levels)
-        for column in (None, *excess.T)
+        for column in (None, *_excess(labels).T)
     )
     rows, totals = counts[..., None], np.stack(sums, axis=2)
-    others = (totals.sum(axis=0) - totals) / (rows.sum(axis=0) - rows + _PRIOR_ROWS)
+    other_rows, other_totals = rows.sum(axis=0) - rows, totals.sum(axis=0) - totals
+    if units is not None:  # A few large units shift the average of the other parts.
+        average = other_totals.sum(axis=1) / other_rows.sum(axis=1).clip(1)
+        other_totals -= other_rows * average[:, None]
+    others = other_totals / (other_rows + _PRIOR_ROWS)
     return totals.sum(axis=0) / (rows.sum(axis=0) + _PRIOR_ROWS), others[parts, codes]
+
+
+def _only_names_units(codes: Codes, labels: Codes, units: Codes, others: Floats) -> bool:
+    """Whether a column's categories hold a few units each, and say nothing about a further one.
+
+    A descent could still fit such a column, by learning each unit's label by heart.
+    """
+    pairs = np.unique(units * (codes.max() + 1) + codes)
+    if len(pairs) > 2 * (units.max() + 1) or len(pairs) > _FEW_UNITS * len(np.unique(codes)):
+        return False
+    agreement = np.bincount(units, (others * _excess(labels)).sum(axis=1))
+    return bool(agreement.sum() <= _SIGNIFICANT * np.linalg.norm(agreement))

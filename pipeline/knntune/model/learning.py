@@ -14,6 +14,7 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from knntune.halting import checkpoint
@@ -21,7 +22,7 @@ from knntune.model.candidate import Geometry, Learning, Scaler
 from knntune.model.embedding import Embedding
 from knntune.model.features import offer_features
 from knntune.model.mapping import HINGES, learn_map
-from knntune.model.nca import Batch, Points, batches
+from knntune.model.nca import Batch, Points, batches, count_observations
 from knntune.model.scaling import fit_scaling
 from knntune.model.weighting import learn_weights, prune_columns
 from knntune.tables.dataset import Dataset
@@ -85,14 +86,16 @@ class Learner:
         offered, points, centre = self._offer(basis.scaled)
         if not np.ptp(points, axis=0).any():
             return basis
-        weights = learn_weights(points, self._batches()) if basis.weights is None else basis.weights
+        weights, size = basis.weights, count_observations(self._labels, self._units)
+        if weights is None:
+            weights = learn_weights(points, self._batches(), size)
         if learning == "sparse":
-            start = prune_columns(points, weights, offered.owners, next(self._batches()))
-            weights = learn_weights(points, self._batches(), start)
+            start = prune_columns(points, weights, offered.owners, next(self._batches()), size)
+            weights = learn_weights(points, self._batches(), size, start)
         embedding = offered.reweighted(weights.astype(np.float64))
         points, centre = ((x * weights).compress(weights > 0, -1) for x in (points, centre))
         if learning != "weights":
-            learned = learn_map(points, self._batches(), HINGES if learning == "nonlinear" else 0)
+            learned = learn_map(points, self._batches(), HINGES * (learning == "nonlinear"), size)
             hinges, biases, mix = (np.ascontiguousarray(part, np.float64) for part in learned)
             embedding = replace(embedding, hinges=hinges, biases=biases - centre @ hinges, mix=mix)
         embedding = replace(embedding, column_weights=_spreads(embedding, points))
@@ -100,17 +103,32 @@ class Learner:
 
     def _offer(self, scaled: Embedding) -> tuple[Embedding, Points, NDArray[np.float64]]:
         """All features on offer: their embedding, the points less their centre, and the centre."""
-        sample = self._dataset.take(self._learned_rows)
-        offered, points = offer_features(scaled, sample.values, sample.labels)
+        values = self._dataset.values[self._learned_rows]
+        offered, points = offer_features(scaled, values, self._labels, self._units)
         centre = points.mean(axis=0)
         points -= centre
         return offered, points.astype(np.float32), centre
 
     def _batches(self) -> Iterator[Batch]:
-        labels, groups, rows = self._dataset.labels, self._dataset.groups, self._learned_rows
-        for batch in batches(labels[rows], None if groups is None else groups[rows]):
+        dataset = self._dataset
+        places = dataset.places if dataset.groups is None else None
+        for batch in batches(
+            self._labels, self._units if places is None else places[self._learned_rows]
+        ):
             checkpoint()
             yield batch
+
+    @property
+    def _labels(self) -> NDArray[np.int32]:
+        return self._dataset.labels[self._learned_rows]
+
+    @cached_property
+    def _units(self) -> Rows | None:
+        """Numbered from 0 in the sample's own order. None if each row is alone in its unit."""
+        if (units := self._dataset.units) is None:
+            return None
+        codes, distinct = pd.factorize(units[self._learned_rows])
+        return codes if len(distinct) < len(codes) else None
 
     # Both samples are drawn from the rows in an order of their own, so that the order they came in
     # changes nothing.
@@ -124,10 +142,20 @@ class Learner:
 
     @cached_property
     def _learned_rows(self) -> Rows:
-        rows = self._scaled_rows
-        table = np.column_stack([self._dataset.values[rows], self._dataset.labels[rows]])
+        """Copies and interpolated rows have nothing to teach that their originals do not."""
+        dataset, rows = self._dataset, self._scaled_rows
+        if dataset.parents is not None:
+            rows = np.intersect1d(rows, dataset.real)
+        table = np.column_stack([dataset.values[rows], dataset.labels[rows]])
         keys = np.ascontiguousarray(table).view(f"V{table.shape[1] * 8}").ravel()
-        return _draw(rows[keys.argsort(kind="stable")], self._most_rows)
+        rows = rows[keys.argsort(kind="stable")]
+        if dataset.records is not None:
+            rows = rows[
+                ~pd.Index(
+                    dataset.records[rows] * len(dataset.classes) + dataset.labels[rows]
+                ).duplicated()
+            ]
+        return _draw(rows, self._most_rows)
 
 
 def one_blas_thread(needed: bool = True) -> AbstractContextManager[Any]:

@@ -1,8 +1,8 @@
 """Learn a map of weighted points: linear, or with hinges max(0, w·x + b) beside the points.
 
-Three things keep it from overfitting, the first two more so on fewer rows: a penalty on its size,
-jitter on the points, and the weighted points themselves, which stay in the distance beside their
-image. Constants are set by `benchmarks/accuracy.py`.
+Three things keep it from overfitting, the first two more so on fewer observations: a penalty on its
+size, jitter on the points, and the weighted points themselves, which stay in the distance beside
+their image. Constants are set by `benchmarks/accuracy.py`.
 """
 
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ class Map(NamedTuple):
     mix: Points
 
 
-def learn_map(points: Points, batches: Iterator[Batch], n_hinges: int) -> Map:
+def learn_map(points: Points, batches: Iterator[Batch], n_hinges: int, observations: float) -> Map:
     axes = _principal_axes(points, MOST_DIMENSIONS)
     variances = (points @ axes).var(axis=0)
     # Nearly whitened, narrow axes learn as fast as wide ones.
@@ -35,7 +35,7 @@ def learn_map(points: Points, batches: Iterator[Batch], n_hinges: int) -> Map:
     inputs = points @ (axes / widths)
     dimensions = max(len(widths), _LEAST_WITH_HINGES if n_hinges else 0)
     start = np.eye(len(widths), dimensions, dtype=np.float32) * widths[:, None]
-    hinges, biases, mix = _descend(inputs, start, batches, n_hinges)
+    hinges, biases, mix = _descend(inputs, start, batches, n_hinges, observations)
 
     kept = np.pad(np.diag(widths * _KEPT), ((0, n_hinges), (0, 0)))
     mix = np.hstack([mix, kept])
@@ -46,16 +46,18 @@ def learn_map(points: Points, batches: Iterator[Batch], n_hinges: int) -> Map:
     return Map((axes / widths) @ hinges, biases, np.vstack([(axes / widths) @ direct, bent]))
 
 
-def _descend(inputs: Points, start: Points, batches: Iterator[Batch], n_hinges: int) -> Map:
+def _descend(
+    inputs: Points, start: Points, batches: Iterator[Batch], n_hinges: int, observations: float
+) -> Map:
     rng, (rows, width) = np.random.default_rng(0), inputs.shape
     hinges = rng.standard_normal((width, n_hinges), np.float32) / np.sqrt(inputs.var(axis=0).sum())
     biases = -0.7 * (inputs[rng.integers(rows, size=n_hinges)] * hinges.T).sum(axis=1)
     direct, bent = start, 0.01 * rng.standard_normal((n_hinges, start.shape[1]), np.float32)
-    size, penalty = float(np.linalg.norm(start)), _PENALTY / rows
+    size, penalty = float(np.linalg.norm(start)), _PENALTY / observations
     adams = [Adam() for _ in range(4)]
     for pace, batch in schedule(_STEPS_WITH_HINGES if n_hinges else _STEPS, batches):
         rate, x = pace * _RATE, inputs[batch.rows]
-        x += _JITTER / rows**0.5 * rng.standard_normal(x.shape, np.float32)
+        x += _JITTER / observations**0.5 * rng.standard_normal(x.shape, np.float32)
         dropout = (rng.random((len(x), n_hinges), np.float32) > _DROPOUT) / np.float32(1 - _DROPOUT)
         bends = np.maximum(x @ hinges + biases, 0) * dropout
         slope = batch.loss(x @ direct + bends @ bent)[1]

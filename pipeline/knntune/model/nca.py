@@ -38,7 +38,7 @@ _STRIP = 128  # Rows whose distances to the whole batch are held at once, to sta
 class Batch:
     rows: NDArray[np.intp]
     labels: Points  # Codes, padded to whole vectors.
-    units: Points  # A row cannot pick one of its own unit: itself, or its group.
+    places: Points  # A row cannot pick one that is less than 1 from it: itself, or a relative.
 
     def loss(self, points: Points) -> tuple[float, Points]:
         """The mean loss of the batch's points, and its gradient."""
@@ -51,33 +51,49 @@ class Batch:
         for start in range(0, size, _STRIP):
             strip = points[start : start + _STRIP]
             pairs = strip @ padded.T
-            loss += _soften(pairs, start, lengths, self.labels, self.units, pulls)
+            loss += _soften(pairs, start, lengths, self.labels, self.places, pulls)
             gradient -= pairs.T @ strip
             gradient[start : start + len(strip)] -= pairs @ padded
         return loss / size, (gradient + pulls[:, None] * padded)[:size] * np.float32(2 / size)
 
 
-def batches(labels: NDArray[np.integer], groups: NDArray[np.integer] | None) -> Iterator[Batch]:
+def batches(labels: NDArray[np.integer], places: NDArray[np.number] | None) -> Iterator[Batch]:
     """Random batches without end. The same rows always give the same ones."""
     rng, rows = np.random.default_rng(0), len(labels)
     size = min(rows, max(_BATCH, rows // 8), _LARGEST_BATCH)
-    units = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    places = np.arange(rows) if places is None else places
     while True:
         chosen, codes = rng.permutation(rows)[:size], np.zeros((2, -(-size // LANES) * LANES), "f4")
-        codes[:, :size] = labels[chosen], units[chosen]
+        codes[:, :size] = labels[chosen], places[chosen]
         yield Batch(chosen, *codes)
+
+
+def count_observations(labels: NDArray[np.integer], units: NDArray[np.integer] | None) -> float:
+    """How many independent rows these are worth: all of them, or as few as one for each unit.
+
+    It is Kish's effective sample size, from how much more often than chance a unit's labels agree.
+    """
+    if units is None:
+        return len(labels)
+    pairs, agreeing = (
+        np.square(np.unique(codes, return_counts=True)[1]).sum() - len(labels)
+        for codes in (units, units * (labels.max() + 1) + labels)
+    )
+    chance = np.square(np.bincount(labels) / len(labels)).sum()
+    excess = max(0, agreeing - chance * pairs) / max(1 - chance, 1e-9)
+    return float(len(labels) / (1 + excess / len(labels)))
 
 
 @kernel
 def _soften(
-    pairs: Points, first: int, lengths: Points, labels: Points, units: Points, pulls: Points
+    pairs: Points, first: int, lengths: Points, labels: Points, places: Points, pulls: Points
 ) -> float:
     """Turn dot products into the loss's slope by each squared distance. Returns the summed loss."""
     loss, zero = 0.0, full(np.float32(0), LANES)
     for i in range(len(pairs)):
-        row, label, unit, most = pairs[i], labels[first + i], units[first + i], zero - 1e30
+        row, label, place, most = pairs[i], labels[first + i], places[first + i], zero - 1e30
         for j in range(0, len(row), LANES):
-            barred = (minimum(magnitude(load(units, j, LANES) - unit), 1.0) - 1.0) * 1e20
+            barred = (minimum(magnitude(load(places, j, LANES) - place), 1.0) - 1.0) * 1e20
             logits = multiply_add(load(row, j, LANES), 2.0, barred - load(lengths, j, LANES))
             store(row, j, logits)
             most = maximum(most, logits)

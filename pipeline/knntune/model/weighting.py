@@ -1,7 +1,7 @@
 """Learn a weight for each feature, and find the columns that are not worth keeping.
 
-Penalties are divided by the number of rows, like a prior. Constants are set by
-`benchmarks/accuracy.py`.
+Penalties are divided by the number of independent `observations`, like a prior. Constants are
+set by `benchmarks/accuracy.py`.
 """
 
 from collections.abc import Iterator
@@ -17,9 +17,11 @@ _STEPS, _RATE, _SCALE_RATE = 50, 0.12, 0.1
 _NEGLIGIBLE = 0.03  # A feature with this share of the widest one's spread is dropped.
 
 
-def learn_weights(points: Points, batches: Iterator[Batch], start: Points | None = None) -> Points:
+def learn_weights(
+    points: Points, batches: Iterator[Batch], observations: float, start: Points | None = None
+) -> Points:
     """Descend the loss under an L1 penalty. From a `start`, a shorter run refines it."""
-    spreads, penalty = points.std(axis=0), 1 / len(points)
+    spreads, penalty = points.std(axis=0), 1 / observations
     weights, steps = start, _STEPS // 2
     if weights is None:
         steps, level = _STEPS, np.sqrt(_START_VARIANCE / np.square(spreads).sum())
@@ -41,7 +43,7 @@ def learn_weights(points: Points, batches: Iterator[Batch], start: Points | None
 
 
 def prune_columns(
-    points: Points, weights: Points, owners: NDArray[np.int64], batch: Batch
+    points: Points, weights: Points, owners: NDArray[np.int64], batch: Batch, observations: float
 ) -> Points:
     """Keep the heaviest columns, while each lowers the summed loss by log(columns + 1).
 
@@ -49,7 +51,7 @@ def prune_columns(
     """
     variances = np.bincount(owners, np.square(weights) * points.var(axis=0))
     places = np.argsort(np.argsort(-variances, kind="stable"))[owners]
-    price, rows = np.log(len(variances) + 1) / len(points), points[batch.rows] * weights
+    price, rows = np.log(len(variances) + 1) / observations, points[batch.rows] * weights
 
     def cost(count: int) -> float:
         return batch.loss(rows[:, (places < count) & (weights > 0)])[0] + count * price

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from knntune.errors import UserError
 from knntune.tables.cells import CellError, as_texts, distinct, folded
+from knntune.tables.exclusions import NO_KEYS
 from knntune.tables.fingerprints import fingerprints
 from knntune.tables.fitting import fit_schema
 from knntune.tables.inference import Hints, infer_columns
@@ -19,10 +21,18 @@ from knntune.tables.labels import Labels, check_classes, given_labels
 from knntune.tables.limits import check_size
 from knntune.tables.schema import Column, Schema, as_frame
 
+RELATIONS = ("groups", "times", "places", "records", "parents")
+# Places are cut into units of this length, so that few related rows lie across a cut.
+_UNIT_LENGTH = 3
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The labelled rows. `labels` index `classes`; `rows` count the source's data rows from 1."""
+    """The labelled rows. `labels` index `classes`; `rows` count the source's data rows from 1.
+
+    The fields from `groups` to `parents` say which rows belong together. The user may give groups
+    and times, and `evaluation.dependence` works out the rest.
+    """
 
     values: NDArray[np.float64]
     labels: NDArray[np.int32]
@@ -32,7 +42,14 @@ class Dataset:
     rows: NDArray[np.int64]
     groups: NDArray[np.int64] | None = None
     times: NDArray[np.float64] | None = None
+    # Positions in the file or in time. Rows less than 1 apart resemble each other.
+    places: NDArray[np.float64] | None = None
+    records: NDArray[np.int64] | None = None  # A code that only copies share.
+    # (rows, 2): the records that a row was interpolated between, or -1 for a real row.
+    parents: NDArray[np.int64] | None = None
     notes: tuple[str, ...] = ()
+    aside: pd.DataFrame | None = None  # The cells of left-out columns, which may hold a key.
+    pinned: frozenset[str] = frozenset()  # Columns that are never left out.
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -55,14 +72,36 @@ class Dataset:
         """Some of the rows, with the schema and the classes of the whole."""
         if len(positions) == len(self) and np.array_equal(positions, np.arange(len(self))):
             return self
-        return replace(
-            self,
-            values=self.values[positions],
-            labels=self.labels[positions],
-            rows=self.rows[positions],
-            groups=None if self.groups is None else self.groups[positions],
-            times=None if self.times is None else self.times[positions],
+        arrays = {name: getattr(self, name) for name in ("values", "labels", "rows", *RELATIONS)}
+        taken = {name: array[positions] for name, array in arrays.items() if array is not None}
+        aside = None if self.aside is None else self.aside.iloc[positions]
+        return replace(self, **taken, aside=aside)
+
+    def without(self, reasons: Mapping[str, str]) -> "Dataset":
+        """The same rows with these columns left out, each for its reason."""
+        columns = tuple(
+            Column(column.name, "dropped", reasons[column.name])
+            if column.name in reasons
+            else column
+            for column in self.schema.columns
         )
+        kept = [name not in reasons for name in self.schema.names]
+        values = self.values if all(kept) else self.values.compress(kept, axis=1)
+        return replace(self, values=values, schema=replace(self.schema, columns=columns))
+
+    @property
+    def real(self) -> NDArray[np.intp]:
+        """The positions of the rows that were not interpolated from others."""
+        if self.parents is None:
+            return np.arange(len(self))
+        return np.flatnonzero(self.parents[:, 0] < 0)
+
+    @property
+    def units(self) -> NDArray[np.int64] | None:
+        """A code that related rows share, or None if all rows are independent."""
+        if self.groups is not None or self.places is None:
+            return self.records if self.groups is None else self.groups
+        return (self.places // _UNIT_LENGTH).astype(np.int64)
 
     def summary(self) -> dict[str, Any]:
         """How the table was read, ready for JSON."""
@@ -121,6 +160,7 @@ def build_dataset(
         values = schema.encode(frame)
     else:
         schema, values = fit_schema(frame, codes, hints)
+    aside = [c.name for c in schema.columns if c.kind == "dropped" and c.note not in NO_KEYS]
     return Dataset(
         values,
         codes,
@@ -130,7 +170,9 @@ def build_dataset(
         kept + 1,
         None if groups is None else group_codes(groups.iloc[kept]),
         None if times is None else read_times(times.iloc[kept], hints or Hints()),
-        notes,
+        notes=notes,
+        aside=frame[aside] if aside else None,
+        pinned=frozenset(schema.names if hints is None else hints.kinds),
     )
 
 

@@ -23,6 +23,11 @@ PROSE_WORDS = 6
 DENSE, DISTINCT, RISING = 0.8, 0.9, 0.8
 SMALLEST_SERIAL = 10_000
 
+EMPTY, CONSTANT, LABEL_COPY = "empty", "constant", "a copy of the label"
+GIVES_GROUPS, GIVES_TIMES = "gives the groups", "gives the order in time"
+# A column that is left out for any other reason may still show which rows belong together.
+NO_KEYS = (EMPTY, CONSTANT, LABEL_COPY, GIVES_GROUPS, GIVES_TIMES)
+
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+")
 _ID_WORDS = {"id", "identifier", "uuid", "guid", "rowid", "userid", "customerid", "patientid"}
 _SERIAL_WORDS = {"no", "nr", "num", "number", "code", "key", "idx", "row", "rownames", "unnamed"}
@@ -66,7 +71,7 @@ def names_rows(name: str, found: Distinct) -> str | None:
     if kinds < MIN_ROWS / 2:
         return None
     if _named_as_id(name) and kinds >= rows / ROWS_PER_CATEGORY:
-        return "an identifier" + ("" if kinds == rows else "; it repeats, so consider --group")
+        return "an identifier"
     if np.count_nonzero(counts == 1) > rows / 2:
         return "an identifier or free text: most values occur once"
     words = np.mean([len(text_of(value).split()) for value in values[:FIRST_ROWS]])
@@ -78,10 +83,10 @@ def tells_nothing(
 ) -> str | None:
     """Why a column cannot help with a new row, if it cannot."""
     if not _varies(values):
-        return "empty" if column.categories == ("",) or np.isnan(values[0]) else "constant"
+        return EMPTY if column.categories == ("",) or np.isnan(values[0]) else CONSTANT
     if column.blank_is_category:
         values = np.where(values == 0, np.nan, values)
-    return "a copy of the label" if _copies(values, labels) else None
+    return LABEL_COPY if _copies(values, labels) else None
 
 
 def _varies(values: NDArray[np.float64]) -> bool:

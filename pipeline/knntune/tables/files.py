@@ -18,6 +18,7 @@ from python_calamine import CalamineError
 from knntune.errors import UserError, suggest
 from knntune.tables.cells import CellError, find_names, quoted, text_of
 from knntune.tables.dataset import Dataset, build_dataset, group_codes, labelled_rows
+from knntune.tables.exclusions import GIVES_GROUPS, GIVES_TIMES
 from knntune.tables.inference import Hints, respelled
 from knntune.tables.labels import labels_like, written_labels
 from knntune.tables.schema import Schema
@@ -49,9 +50,9 @@ def load_dataset(path: Path | str, settings: TableSettings) -> Dataset:
         group, time = (_column(frame, n) if n else None for n in (settings.group, settings.time))
         left_out = {_column(frame, name): "left out on request" for name in settings.drop}
         if group:
-            left_out[group] = "gives the groups"
+            left_out[group] = GIVES_GROUPS
         if time:
-            left_out[time] = "gives the order in time"
+            left_out[time] = GIVES_TIMES
         if settings.target:
             target = _column(frame, settings.target)
         else:
@@ -89,14 +90,14 @@ def load_like(path: Path | str, dataset: Dataset, settings: TableSettings) -> Da
         frame = frame.iloc[kept]
         values = respelled(dataset.schema, frame, _hints(source)).encode(frame)
         found = find_names([settings.group], frame.columns)[0] if settings.group else []
-    return replace(
-        dataset,
-        values=values,
-        labels=codes[kept],
-        classes=classes,
+    return Dataset(
+        values,
+        codes[kept],
+        classes,
+        dataset.schema,
+        dataset.target,
         rows=kept + 1,
         groups=group_codes(frame.iloc[:, found[0]]) if found else None,
-        times=None,
         notes=(*source.notes, *notes),
     )
 

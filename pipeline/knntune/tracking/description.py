@@ -12,6 +12,7 @@ def describe(assessment: Assessment, links: dict[str, str]) -> str:
         f"**Winner** of {len(study.trials)} trials: {_text(study.best.candidate.describe())}",
         f"**Test error {assessment.test_error:.1%}** (95% interval {low:.1%} to {high:.1%}). "
         f"On the same rows: {rivals}.",
+        *map(_text, assessment.caveats),
         " · ".join(f"[{page}]({links[page]})" for page in ("Trials", "Curves", "Report")),
         *(_text(sentence) for sentence in (*assessment.verdicts, *assessment.notes)),
     ]

@@ -11,6 +11,7 @@ from mlflow import MlflowClient
 from mlflow.entities import RunTag
 from mlflow.utils.mlflow_tags import MLFLOW_RUN_NOTE
 
+from knntune.evaluation.dependence import Dependence
 from knntune.model.candidate import Candidate
 from knntune.tracking import store
 from knntune.tracking.description import describe
@@ -26,18 +27,25 @@ from knntune.tuning.trials import Trial
 @contextmanager
 def record_study(
     data: Path | None,
-    digest: str,
+    dependence: Dependence,
     journal: Path,
     settings: Sections,
     budget: Budget,
     run_id: str | None,
 ) -> Iterator["Recorder"]:
-    tags = {store.DIGEST: digest, store.JOURNAL: str(journal.resolve())}
+    tags = {store.DIGEST: dependence.table.digest, store.JOURNAL: str(journal.resolve())}
     tags |= {store.DATA: str(data.resolve())} if data else {}
     name = f"study of {data.name if data else 'the sample'}"
     with open_run(name, tags, settings, budget, run_id) as opened:
         opened.write(lambda: save_view(opened.run, settings["study"]["scoring"]))
+        opened.write(lambda: _log_split(opened.id, dependence))
         yield Recorder(opened)
+
+
+def _log_split(run_id: str, dependence: Dependence) -> None:
+    MlflowClient().log_dict(run_id, dependence.to_dict(), store.SPLIT_FILE)
+    tags = {store.SPLIT: dependence.by, "split.column": dependence.column or ""}
+    MlflowClient().log_batch(run_id, tags=[RunTag(*tag) for tag in tags.items()])
 
 
 class Recorder:
@@ -89,7 +97,10 @@ class Recorder:
             f"test_{assessment.scoring}": assessment.test_score,
             **{f"baseline_error/{name}": error for name, error in assessment.baselines.items()},
         }
+        if assessment.shuffled_error is not None:
+            scores["shuffled_error"] = assessment.shuffled_error
         tags = [
+            RunTag("split.reason", assessment.split["reason"]),
             RunTag("best_trial", str(best.number)),
             *(RunTag(f"best.{name}", str(value)) for name, value in best.params.items()),
             RunTag("assessment", assessment.method),

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import mlflow
 import requests
@@ -23,12 +24,13 @@ from knntune.tuning.trials import SELECTION_SCORE
 DIGEST = "data_digest"
 DATA = "data_path"
 JOURNAL = "optuna_journal"
+SPLIT = "split"
 # Tags of a trial's run.
 TRIAL = "trial"
 CANDIDATE = "knntune.candidate"
 WINNER = "winner"
 
-SETTINGS_FILE = "settings.yaml"
+SETTINGS_FILE, SPLIT_FILE = "settings.yaml", "split.json"
 _MOST_RUNS = 50_000  # That MLflow returns at once.
 
 
@@ -143,6 +145,14 @@ def fetch_journal(study: Run, folder: Path) -> Path:
 def settings_text(study: Run) -> str:
     with explained("read the study's settings"):
         return mlflow.artifacts.load_text(f"{study.info.artifact_uri}/{SETTINGS_FILE}")
+
+
+def dependence_record(study: Run) -> dict[str, Any] | None:
+    """Which rows the study kept together. None for one that began before that was logged."""
+    if SPLIT not in study.data.tags:
+        return None
+    with explained("read the study's split"):
+        return mlflow.artifacts.load_dict(f"{study.info.artifact_uri}/{SPLIT_FILE}")
 
 
 def _latest_study(client: MlflowClient) -> Run:

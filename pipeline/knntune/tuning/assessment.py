@@ -1,22 +1,28 @@
 """The winner's error on rows that influenced nothing, and what it means."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from knntune.evaluation import notes, verdicts
-from knntune.evaluation.baselines import MAJORITY
+from knntune.evaluation.baselines import FOREST, LOGISTIC, MAJORITY, trains_on_all
+from knntune.evaluation.dependence import Dependence
 from knntune.evaluation.design import Design
 from knntune.evaluation.intervals import error_interval, find_clusters
+from knntune.evaluation.leaks import describe_leaks, find_leaks
 from knntune.evaluation.predictions import Predictions
 from knntune.evaluation.scores import score
 from knntune.tuning.budget import Budget
 from knntune.tuning.result import StudyResult
+from knntune.tuning.shuffling import shuffled_error
 from knntune.tuning.testing import WINNER, predict_test_rows
 
 # In nested folds each row also trains the others' models, so their errors vary together, and the
 # variance is more than a binomial's. Set by benchmarks/coverage.py.
 NESTED_INFLATION = 1.4
+# Stretches of rows that resemble each other still do across their ends. Set by the same.
+STRETCH_INFLATION = 1.4
 _OUTRUN = (
     "The outer folds' studies did not all get as far as the winner's trial, so the error is that "
     "of a shorter search, and probably too high."
@@ -36,11 +42,25 @@ class Assessment:
     test_score: float  # by `scoring`
     baselines: dict[str, float]  # each rival's error on the same rows
     baseline_scores: dict[str, float]  # and its score
+    dependence: Dependence  # how the rows were split
+    shuffled_error: float | None  # and what shuffled folds would have claimed instead
+    leaks: list[str]  # the columns that give the label away
     verdicts: tuple[str, ...]  # what the result means
     notes: tuple[str, ...]  # how it was measured
 
+    @property
+    def split(self) -> dict[str, Any]:
+        return self.dependence.summary(self.shuffled_error)
 
-def assess(design: Design, studies: list[StudyResult], budget: Budget) -> Assessment:
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """What belongs beside the score wherever it is shown."""
+        return (self.split["reason"], *describe_leaks(self.leaks))
+
+
+def assess(
+    design: Design, dependence: Dependence, studies: list[StudyResult], budget: Budget
+) -> Assessment:
     """Test the studies that ran on the design's tunings."""
     study, scoring = studies[0], studies[0].settings.scoring
     tested, rivals = predict_test_rows(design, studies, budget)
@@ -52,6 +72,11 @@ def assess(design: Design, studies: list[StudyResult], budget: Budget) -> Assess
         rivals[MAJORITY] = replace(rivals[MAJORITY], probabilities=level)
     clusters = find_clusters(design.source, tested)
     inflation = NESTED_INFLATION if design.method == "nested" else 1.0
+    repeated = design.repeats_training()[tested]
+    whole = trains_on_all(design.most_trained)
+    sampled = [] if whole else [name for name in rivals if name in (LOGISTIC, FOREST)]
+    if design.source.places is not None:
+        inflation *= STRETCH_INFLATION
     outrun = any(each.cut_short and len(each.trials) <= study.best.number for each in studies)
     return Assessment(
         study=study,
@@ -65,8 +90,11 @@ def assess(design: Design, studies: list[StudyResult], budget: Budget) -> Assess
         baseline_scores={
             name: score(scoring, rival.truth, rival.probabilities) for name, rival in rivals.items()
         },
+        dependence=dependence,
+        shuffled_error=shuffled_error(dependence, study, budget),
+        leaks=find_leaks(design.dataset),
         verdicts=(
-            *verdicts.compare(winner, rivals, scoring, clusters, inflation),
+            *verdicts.compare(winner, rivals, scoring, clusters, inflation, repeated, sampled),
             *verdicts.overlap(winner),
         ),
         notes=(

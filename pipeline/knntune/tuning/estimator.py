@@ -1,5 +1,7 @@
 """The study as a scikit-learn estimator."""
 
+import warnings
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,19 +14,26 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from knntune.errors import UserError, suggest
+from knntune.errors import StudyWarning, UserError, some_of, suggest
+from knntune.evaluation.dependence import as_given, find_dependence
+from knntune.evaluation.leaks import describe_leaks, find_leaks
 from knntune.evaluation.scores import gain
+from knntune.evaluation.splits import Split
 from knntune.model.fitted import Model
-from knntune.tables.dataset import make_dataset
+from knntune.tables.dataset import Dataset, make_dataset
+from knntune.tables.schema import Schema
+from knntune.threads import count_threads
 from knntune.tuning.budget import Budget
 from knntune.tuning.cluster import connect
 from knntune.tuning.running import Studies
 from knntune.tuning.settings import StudySettings
+from knntune.tuning.shuffling import shuffled_error
 from knntune.tuning.space import Space
 from knntune.tuning.trials import Trial
 
 _DEFAULTS = StudySettings()
 _ARGUMENTS = {"trials": "n_trials", "folds": "cv", "seed": "random_state"}
+_NAMED_COLUMNS = 20
 _NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
@@ -32,18 +41,21 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
     """k-NN that tunes itself: the same study as `knntune tune`, then a refit on all rows.
 
     It takes an array of numbers or a raw DataFrame, with blanks in either. It sets no test rows
-    aside, so `best_score_` is a little optimistic. It writes no file and no MLflow run.
+    aside, so `best_score_` is a little optimistic. It writes no file and no MLflow run. What it
+    does unasked, such as leaving a column out, it tells in a `StudyWarning`.
 
     Parameters
     ----------
     n_trials : The most trials.
     time_limit : Seconds for all of `fit`.
     scoring : "accuracy", "balanced_accuracy", "f1_macro", "roc_auc" or "log_loss".
-    cv : A number of shuffled, stratified folds, a scikit-learn splitter, or a list of splits.
+    cv : A number of folds, a scikit-learn splitter, or a list of splits.
     space : A dict that narrows the search, such as `{"p": [1, 2], "scaler": ["standard"]}`.
     n_jobs : Cores to use. They change no result.
     random_state : The same seed gives the same study.
     scheduler : The address of a Dask scheduler, whose workers then run the trials.
+    split : "auto" keeps related rows in one fold, unless `cv` or `groups` say how to split.
+        "random" shuffles the rows regardless.
 
     Attributes
     ----------
@@ -52,9 +64,12 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
     cv_results_ : One entry for each trial, ready for `pandas.DataFrame`.
     study_ : The Optuna study.
     feature_weights_ : How much each column of X counts: 1 for the most, and 0 if it was dropped.
+    split_ : How the rows were split and why, as under `split` in `knntune tune --json`.
     """
 
-    scheduler: str | None = None  # Pickles from 0.1.0 have none of their own.
+    # Pickles from earlier releases have none of their own.
+    scheduler: str | None = None
+    split: str = _DEFAULTS.split
 
     def __init__(
         self,
@@ -66,6 +81,7 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
         n_jobs: int | None = -1,
         random_state: Any = _DEFAULTS.seed,
         scheduler: str | None = None,
+        split: str = _DEFAULTS.split,
     ) -> None:
         self.n_trials = n_trials
         self.time_limit = time_limit
@@ -75,6 +91,7 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.scheduler = scheduler
+        self.split = split
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -98,21 +115,32 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
             validate_data(self, X, y, skip_check_array=True)
         else:
             X, y = validate_data(self, X, y, ensure_min_samples=2, **_NUMBERS)
-        dataset = make_dataset(X, y, groups)
-        folds = None
-        if not isinstance(self.cv, Integral | None):
-            positions = np.full(len(X), -1)  # Rows without a label are not in the dataset.
-            positions[dataset.rows - 1] = np.arange(len(dataset))
-            splits = [
-                [positions[side] for side in s] for s in check_cv(self.cv).split(X, y, groups)
-            ]
-            folds = [(train[train >= 0], valid[valid >= 0]) for train, valid in splits]
+        table = make_dataset(X, y, groups)
+        folds = None if isinstance(self.cv, Integral | None) else self._folds(table, X, y, groups)
+        if folds or "precomputed" in settings.space.metric:
+            dependence = as_given(table, "only distances were given")
+        else:
+            dependence = find_dependence(table, settings.split, count_threads(settings.n_jobs))
+        dataset = dependence.dataset
         with connect(self.scheduler) as cluster:
             (result,) = Studies.prepare(dataset, settings, folds=folds).run(budget, cluster)
         self.study_, self.best_index_ = result.study, result.best.number
         self.cv_results_ = _tabulate(result.trials, settings.scoring)
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
-        return self._adopt(result.final_model(budget))
+        self._adopt(result.final_model(budget))
+
+        unasked = not folds and groups is None and dependence.by != "random"
+        shuffled = shuffled_error(dependence, result, budget) if unasked else None
+        self.split_ = None if folds else dependence.summary(shuffled)
+        for sentence in (
+            *([dependence.describe(shuffled)] if unasked else []),
+            *dataset.notes,
+            *_describe_left_out(dataset.schema),
+            *describe_leaks(find_leaks(dataset)),
+            *result.notes(),
+        ):
+            warnings.warn(sentence, StudyWarning, stacklevel=2)
+        return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         check_is_fitted(self, "model_")
@@ -123,6 +151,22 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> NDArray[Any]:
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
+
+    def _folds(self, table: Dataset, X: Any, y: ArrayLike, groups: ArrayLike | None) -> list[Split]:
+        """The user's own, as positions in the table, which has no rows without a label."""
+        positions = np.full(len(X), -1)
+        folds: list[Split] = []
+        positions[table.rows - 1] = np.arange(len(table))
+        for split in check_cv(self.cv).split(X, y, groups):
+            train, valid = (rows[rows >= 0] for rows in (positions[side] for side in split))
+            if not len(train) or not len(valid):
+                raise UserError(
+                    f"Fold {len(folds)} of cv has a side with no labelled row. Mend it."
+                )
+            folds.append((train, valid))
+        if not folds:
+            raise UserError("cv gave no folds. If it is a generator, it is used up: give a list.")
+        return folds
 
     def _adopt(self, model: Model) -> Self:
         self.model_, self.classes_, self.best_params_ = model, model.classes, model.candidate.params
@@ -136,6 +180,7 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
             "trials": self.n_trials,
             "time_limit": self.time_limit,
             "scoring": {"neg_log_loss": "log_loss"}.get(self.scoring, self.scoring),
+            "split": self.split,
             "folds": self.cv if isinstance(self.cv, Integral) else _DEFAULTS.folds,
             "seed": seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31),
             "n_jobs": 1 if self.n_jobs is None else self.n_jobs,
@@ -149,6 +194,12 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
         if error["type"] == "extra_forbidden":
             raise UserError(f"Unknown {name}. {suggest(error['loc'][-1], Space.model_fields)}")
         raise UserError(f"Bad {name}: {error['msg'].removeprefix('Value error, ')}")
+
+
+def _describe_left_out(schema: Schema) -> Iterator[str]:
+    left_out = [f"{c.name!r} ({c.note})" for c in schema.columns if c.kind == "dropped"]
+    if left_out:
+        yield f"These columns are left out: {some_of(left_out, _NAMED_COLUMNS)}."
 
 
 def _tabulate(trials: list[Trial], scoring: str) -> dict[str, Any]:

@@ -17,7 +17,8 @@ from optuna.storages.journal import JournalFileBackend
 
 from knntune.errors import UserError
 
-FORMAT_VERSION = 1
+# Format 2 adds which rows belong together. `workflow/jobs.py` migrates the job of format 1.
+FORMAT_VERSION = 2
 
 _JOB = "knntune"  # Among the attributes of the first study.
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from knntune.errors import UserError
 from knntune.evaluation.curves import Evaluator
+from knntune.evaluation.dependence import find_dependence
 from knntune.evaluation.splits import make_holdout
 from knntune.model.candidate import Geometry, Scaler
 from knntune.tables.dataset import Dataset, make_dataset
@@ -85,9 +86,10 @@ def papers_subjects(pass_mark: float, seed: int) -> list[Subject]:
     ]
 
 
-def users_subject(dataset: Dataset, seed: int) -> Subject:
+def users_subject(table: Dataset, settings: StudySettings) -> Subject:
     """Plain k-NN standardises this table, so each noise column counts as much as a real number."""
-    noise = np.random.default_rng(seed).random((len(dataset), MOST_NOISE))
+    dataset = find_dependence(table, settings.split, count_threads(settings.n_jobs)).dataset
+    noise = np.random.default_rng(settings.seed).random((len(dataset), MOST_NOISE))
     return Subject("table", dataset, noise, "standard")
 
 

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from knntune.evaluation.design import Design
-from knntune.evaluation.splits import Split
+from knntune.evaluation.splits import Rows, Split, make_folds
 from knntune.tables.dataset import Dataset
 from knntune.tuning.budget import Budget
 from knntune.tuning.cluster import Cluster
@@ -40,15 +40,23 @@ class Studies:
         design: Design | None = None,
         journal: Journal | None = None,
         folds: Sequence[Split] | None = None,
+        relate: Callable[[Dataset], Dataset] = lambda part: part,
     ) -> "Studies":
-        """One study for each of the design's tunings, or else one of all rows."""
+        """One study for each of the design's tunings, or else one of all rows.
+
+        Each makes its own folds, unless `folds` are given, of its rows as `relate` returns them.
+        """
         tunings = design.tunings if design else [np.arange(len(dataset))]
         journal = journal or Journal()
-        members = [
-            Study(dataset, rows, settings, journal.study(number), len(tunings), folds)
-            for number, rows in enumerate(tunings)
-        ]
-        scored = [count for study in members for count in study.scored]
+
+        def study(number: int, rows: Rows) -> Study:
+            own = folds or make_folds(relate(dataset.take(rows)), settings.folds, settings.seed)
+            splits = [(rows[train], rows[valid]) for train, valid in own]
+            store = journal.study(number)
+            return Study(dataset, rows, settings, store, len(tunings), splits, bool(folds))
+
+        members = [study(number, rows) for number, rows in enumerate(tunings)]
+        scored = [count for member in members for count in member.scored]
         check_memory(dataset, settings, members[0].scope, scored, design.to_test if design else 0)
         return cls(dataset, design, members)
 

@@ -19,6 +19,8 @@ class StudySettings(BaseModel):
     # "score" ranks trials by the score alone, and "robust" also by their probabilities. "auto" is
     # robust where metrics are learned, as many near-equal trials then compete.
     selection: Literal["auto", "robust", "score"] = "auto"
+    # "auto" keeps related rows on one side of every split, and "random" shuffles them regardless.
+    split: Literal["auto", "random"] = "auto"
     folds: int = Field(default=5, ge=2)
     # About the most rows that a trial scores. Without a number, the table and the limit decide.
     validation_rows: int | None = Field(default=None, ge=100)

@@ -15,7 +15,7 @@ from optuna.distributions import CategoricalDistribution, IntDistribution
 
 from knntune.evaluation.curves import Curve, Evaluator
 from knntune.evaluation.sampling import Sample
-from knntune.evaluation.splits import Rows, Split, make_folds
+from knntune.evaluation.splits import Rows, Split
 from knntune.halting import halting
 from knntune.model.candidate import Geometry
 from knntune.model.embedding import Embedding
@@ -41,13 +41,11 @@ class Study:
         settings: StudySettings,
         store: optuna.Study,
         n_studies: int,
-        folds: Sequence[Split] | None,
+        folds: Sequence[Split],
+        keep_all_folds: bool,
     ) -> None:
-        """Tune on `rows`, by their own folds unless others are given, from where `store` stands."""
+        """Tune on `rows`, by these folds of them, from where `store` stands."""
         self._dataset, self._rows, self._settings, self._store = dataset, rows, settings, store
-        if folds is None:
-            own = make_folds(dataset.take(rows), settings.folds, settings.seed)
-            folds = [(rows[train], rows[valid]) for train, valid in own]
         smallest = min(len(train) for train, _ in folds)
         self.scope = scope = make_scope(dataset, settings, len(rows), smallest)
         if _SAMPLE not in store.user_attrs:
@@ -55,7 +53,9 @@ class Study:
             store.set_user_attr(_SAMPLE, chosen)
         self._sample = sample = Sample(*store.user_attrs[_SAMPLE])
         threads = count_threads(settings.n_jobs)
-        self.evaluator = Evaluator(dataset, folds, scope.votes, settings.scoring, threads, sample)
+        self.evaluator = Evaluator(
+            dataset, folds, scope.votes, settings.scoring, threads, sample, keep_all_folds
+        )
         self._offered = sum(len(valid) for _, valid in folds)
         self.scored = [len(fold.scored) for fold in self.evaluator.folds]
         # A fold with a full sample to learn from has a metric as good as any refit's.

@@ -3,10 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
+from knntune.evaluation.dependence import Dependence, as_given, find_dependence
 from knntune.tables.dataset import Dataset
 from knntune.tables.files import load_dataset
 from knntune.tables.settings import TableSettings
+from knntune.threads import count_threads
+from knntune.workflow.settings import Settings
 
 
 def load_data(path: Path | None, settings: TableSettings) -> Dataset:
@@ -19,6 +23,19 @@ def load_data(path: Path | None, settings: TableSettings) -> Dataset:
         dataset = load_dataset(path, settings)
     note = "No table was given, so this is scikit-learn's Wisconsin breast cancer table."
     return replace(dataset, notes=(note, *dataset.notes))
+
+
+def examine_data(path: Path | None, settings: Settings) -> Dependence:
+    """Read the table, and work out which of its rows belong together."""
+    table, study = load_data(path, settings.table), settings.study
+    return find_dependence(table, study.split, count_threads(study.n_jobs))
+
+
+def stored_dependence(table: Dataset, saved: dict[str, Any] | None) -> Dependence:
+    """What a study found when it began. One of format 1 stored nothing, and knew only of copies."""
+    if saved is None:
+        return as_given(table, "the study began that way, under knntune 0.2")
+    return Dependence.from_dict(table, saved)
 
 
 def _write_sample(path: Path) -> None:

@@ -15,7 +15,7 @@ from knntune.tracking import store
 from knntune.tracking.layout import ARRAYS
 from knntune.tracking.packaging import write_model
 from knntune.tracking.registry import download_model, log_model, logged_model, register_model
-from knntune.workflow.data import load_data
+from knntune.workflow.data import load_data, stored_dependence
 from knntune.workflow.destination import check_model_folder, new_model_folder
 from knntune.workflow.settings import parse_settings
 
@@ -40,7 +40,7 @@ def export(run_id: str, out: Path, data: Path | None, register: str | None, alia
     if trial and store.WINNER not in trial.data.tags:
         warnings.append("This trial is not the winner, so the study's test error is not its own.")
     try:
-        dataset = _same_data(data, settings.table, study.data.tags[store.DIGEST])
+        table = _same_data(data, settings.table, study.data.tags[store.DIGEST])
     except UserError as error:
         if uri is None:
             raise UserError(f"{error} To fit this trial, give the study's table: --data.") from None
@@ -48,6 +48,7 @@ def export(run_id: str, out: Path, data: Path | None, register: str | None, alia
     if uri is None:
         trial = trial or store.best_trial(study)
         candidate = Candidate.from_dict(json.loads(trial.data.tags[store.CANDIDATE]))
+        dataset = stored_dependence(table, store.dependence_record(study)).dataset
         model = fit_model(dataset, candidate, settings.study.n_jobs)
         with store.explained("log the model"), TemporaryDirectory() as scratch:
             write_model(model, folder := Path(scratch, "model"), trial.info.run_id)

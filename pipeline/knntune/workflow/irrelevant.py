@@ -20,8 +20,8 @@ def irrelevant(
     """The run's id, and the errors on the user's table or else on the paper's two."""
     study = settings.study_in_space
     if data:
-        watcher.on_table(dataset := load_dataset(data, settings.table))
-        subjects = [users_subject(dataset, study.seed)]
+        subjects = [users_subject(load_dataset(data, settings.table), study)]
+        watcher.on_table(subjects[0].dataset)
     else:
         subjects = papers_subjects(pass_mark, study.seed)
     name = f"irrelevant columns in {data.name}" if data else "irrelevant columns"

@@ -12,11 +12,13 @@ from tempfile import gettempdir
 from typing import Any
 
 from knntune.errors import UserError
+from knntune.evaluation.dependence import Dependence
+from knntune.evaluation.dependence.duplicates import find_records
 from knntune.tables.dataset import Dataset
 from knntune.tables.files import load_like
 from knntune.tracking import store
-from knntune.tuning.journal import Journal, open_journal
-from knntune.workflow.data import load_data
+from knntune.tuning.journal import FORMAT_VERSION, Journal, open_journal
+from knntune.workflow.data import examine_data, load_data, stored_dependence
 from knntune.workflow.identity import differences, identify
 from knntune.workflow.settings import Settings, resumed_settings
 
@@ -38,20 +40,27 @@ class Request:
 @dataclass
 class Job:
     request: Request  # With what a resumed study adds to it.
-    dataset: Dataset
+    dependence: Dependence  # With the table as it was read, and the dataset to tune on.
     test: Dataset | None
     journal: Journal
     journal_file: Path  # In a folder that is the study's own.
     run_id: str | None = None  # Once there is a run that leads to the journal.
+    first_format: int = FORMAT_VERSION  # Of the journal, when the study began.
+
+    def relate(self, part: Dataset) -> Dataset:
+        """The rows that one study makes its folds of. Format 1 looked for copies anew in each."""
+        return replace(part, records=find_records(part)) if self.first_format == 1 else part
 
     def store(self) -> None:
         """Write down what a later run needs to go on."""
-        tables = {"data": (self.request.data, self.dataset), "test": (self.request.test, self.test)}
+        request = self.request
+        tables = {"data": (request.data, self.dependence.table), "test": (request.test, self.test)}
         record: dict[str, Any] = {
             name: table and identify(table) | {"path": path and str(path.resolve())}
             for name, (path, table) in tables.items()
         }
-        self.journal.write_job(record | {"settings": self.request.settings.sections()})
+        record |= {"dependence": self.dependence.to_dict(), "first_format": self.first_format}
+        self.journal.write_job(record | {"settings": request.settings.sections()})
 
 
 @contextmanager
@@ -62,12 +71,13 @@ def open_job(request: Request) -> Iterator[Job]:
 
 @contextmanager
 def _new(request: Request) -> Iterator[Job]:
-    dataset, test = _load(request)
+    dependence = examine_data(request.data, request.settings)
+    test = _load_test(request, dependence)
     file = _new_folder() / JOURNAL
     job = None
     try:
         with open_journal(file) as journal:
-            yield (job := Job(request, dataset, test, journal, file))
+            yield (job := Job(request, dependence, test, journal, file))
     except Exception:
         if not (job and job.run_id):
             shutil.rmtree(file.parent)
@@ -98,17 +108,22 @@ def _resumed(request: Request, run_id: str) -> Iterator[Job]:
             test=request.test or _path(then["test"]),
             settings=resumed_settings(then["settings"], request.settings),
         )
-        dataset, test = _load(request)
-        _check_same("table", then["data"], dataset)
-        if test:
+        table = load_data(request.data, request.settings.table)
+        _check_same("table", then["data"], table)
+        dependence = stored_dependence(table, then.get("dependence"))
+        if test := _load_test(request, dependence):
             _check_same("test file", then["test"], test)
-        yield Job(request, dataset, test, journal, file, study.info.run_id)
+        began = then.get("first_format", then["format_version"])
+        yield Job(request, dependence, test, journal, file, study.info.run_id, began)
 
 
-def _load(request: Request) -> tuple[Dataset, Dataset | None]:
-    table = request.settings.table
-    dataset = load_data(request.data, table)
-    return dataset, load_like(request.test, dataset, table) if request.test else None
+def _load_test(request: Request, dependence: Dependence) -> Dataset | None:
+    """Its groups count for the interval, if it has the column that gives the table's."""
+    if request.test is None:
+        return None
+    group = dependence.column if dependence.by == "group" and not dependence.by_stem else None
+    settings = request.settings.table.model_copy(update={"group": group})
+    return load_like(request.test, dependence.dataset, settings)
 
 
 def _check_same(name: str, then: dict[str, Any] | None, now: Dataset) -> None:

@@ -57,13 +57,15 @@ def tune(request: Request, budget: Budget, watcher: Watcher) -> Outcome:
         cluster = connection.enter_context(connect(request.scheduler))
         watcher.on_stage("Reading the table")
         job = held.enter_context(open_job(request))
-        dataset, settings = job.dataset, job.request.settings
+        dataset, settings = job.dependence.dataset, job.request.settings
         watcher.on_table(dataset)
 
         budget.limit = settings.study.time_limit
         budget.closing = _CLOSING_SECONDS + _CLOSING_SECONDS_PER_ROW * len(dataset)
         design = make_design(dataset, job.test, settings.assessment, settings.study.seed)
-        studies = Studies.prepare(dataset, settings.study_in_space, design, job.journal)
+        studies = Studies.prepare(
+            dataset, settings.study_in_space, design, job.journal, relate=job.relate
+        )
 
         watcher.on_stage("Opening MLflow's store")
         pending = job.journal_file.with_name("pending")  # What waits to be logged.
@@ -83,7 +85,7 @@ def tune(request: Request, budget: Budget, watcher: Watcher) -> Outcome:
             column_weights = _save(results[0].final_model(budget), folder, recorder)
 
             watcher.on_stage("Testing the winner")
-            assessment = assess(design, results, budget)
+            assessment = assess(design, job.dependence, results, budget)
             recorder.log_result(assessment, budget.stopped)
 
             watcher.on_stage("Writing the report")
@@ -113,7 +115,7 @@ def _recording(job: Job, budget: Budget) -> Iterator[Recorder]:
     data, sections = job.request.data, job.request.settings.sections()
     try:
         with record_study(
-            data, job.dataset.digest, job.journal_file, sections, budget, job.run_id
+            data, job.dependence, job.journal_file, sections, budget, job.run_id
         ) as recorder:
             job.run_id = recorder.opened.id
             yield recorder
