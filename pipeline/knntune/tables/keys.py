@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from knntune.errors import UserError
 from knntune.tables.cells import NO_VALUE, text_of
-from knntune.tables.evidence import evenly_spaced
 from knntune.tables.inference import Hints, Reading, infer_columns
 
-# Stems that are all alike, or that repeat an earlier stem, are noticed on this many cells.
-_SAMPLE_CELLS = 1000
+Cut = Callable[[pd.Series], pd.Series]
+
 _LONGEST_NAME = 200  # Characters, on average. Longer cells are prose.
 _MOST_FIELDS, _MOST_TRIMS = 4, 5
 _SEPARATORS = r"\s_./\\:#|()-"
@@ -44,33 +43,35 @@ def as_names(cells: pd.Series) -> pd.Series:
     return texts.mask(texts.isin(NO_VALUE))
 
 
-def stems(names: pd.Series) -> Iterator[pd.Series]:
-    """The parts of names that rows may share, such as `s07` of `s07_3` or `p12` of `p12b.png`."""
-    sample = evenly_spaced(names, _SAMPLE_CELLS)
+def stems(sample: pd.Series) -> Iterator[Cut]:
+    """Ways to cut names down to a part that rows share: `s07` of `s07_3`, or `p12` of `p12b.png`.
+
+    Each groups the sample in a way of its own. Where names are plenty, cutting all takes seconds.
+    """
     if sample.str.len().mean() > _LONGEST_NAME:
         return
-    seen = [sample]
+    seen = {key_codes(sample).tobytes(), bytes(8 * len(sample))}
     for cut in _cuts():
-        stem = cut(sample)
-        if stem.nunique() > 1 and not any(stem.equals(other) for other in seen):
-            seen.append(stem)
-            yield cut(names).replace("", None)
+        if (partition := key_codes(cut(sample)).tobytes()) not in seen:
+            seen.add(partition)
+            yield cut
 
 
-def _cuts() -> Iterator[Callable[[pd.Series], pd.Series]]:
+def _cuts() -> Iterator[Cut]:
+    """The quickest first."""
+    for count in range(1, _MOST_TRIMS + 1):
+        yield partial(_trim, count)
     field = f"[{_SEPARATORS}]*[^{_SEPARATORS}]+"
     for count in range(1, _MOST_FIELDS + 1):
         yield partial(_keep, f"^((?:{field}){{1,{count}}}).*")
     yield partial(_keep, f"^{field}(.*)")
-    for count in range(1, _MOST_TRIMS + 1):
-        yield partial(_trim, count)
 
 
 def _keep(pattern: str, names: pd.Series) -> pd.Series:
-    return names.str.replace(pattern, r"\1", regex=True)
+    return names.str.replace(pattern, r"\1", regex=True).replace("", None)
 
 
 def _trim(count: int, names: pd.Series) -> pd.Series:
     for step in range(count):
         names = names.str.rstrip(_ENDINGS[step % len(_ENDINGS)])
-    return names
+    return names.replace("", None)

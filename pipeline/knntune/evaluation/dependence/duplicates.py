@@ -100,8 +100,9 @@ def by_near_copies(probe: Probe, given: Grouping | None) -> Iterator[Grouping]:
         return
     usual = np.median(sizes[sizes > 0])
     radius = np.quantile(distances[sizes > 0, sizes[sizes > 0] - 1], _USUAL_RADIUS)
+    k = min(NEIGHBORS, 2 * int(np.quantile(sizes[sizes > 0], _USUAL_RADIUS)) + 2)
     firm, loose, lengths = [], [], []
-    for rows, distances, nearest in search_all(probe.points(view), probe.threads, _PASSES):
+    for rows, distances, nearest in search_all(probe.points(view), k, probe.threads, _PASSES):
         ranks, links = (
             np.arange(nearest.shape[1]),
             np.stack(np.broadcast_arrays(rows[:, None], nearest)),
@@ -120,8 +121,10 @@ def by_near_copies(probe: Probe, given: Grouping | None) -> Iterator[Grouping]:
         yield replace(found, places=clumps)
 
 
-def search_all(points: Floats, threads: int, passes: int) -> Iterator[tuple[Codes, Floats, Codes]]:
-    """Batches of rows, with the distances and positions of their nearest others.
+def search_all(
+    points: Floats, k: int, threads: int, passes: int
+) -> Iterator[tuple[Codes, Floats, Codes]]:
+    """Batches of rows, with the distances and positions of their k nearest others.
 
     A long table is cut along random directions, which seldom parts rows that are very near.
     """
@@ -136,7 +139,7 @@ def search_all(points: Floats, threads: int, passes: int) -> Iterator[tuple[Code
 
     for _ in range(1 if whole else passes):
         for rows in cells(np.arange(len(points))):
-            distances, found = search(points[rows], points[rows], NEIGHBORS + 1, threads)
+            distances, found = search(points[rows], points[rows], k + 1, threads)
             yield rows, *without_own(distances, rows[found], rows)
 
 

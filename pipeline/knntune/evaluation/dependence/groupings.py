@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from knntune.evaluation.dependence.probe import (
     FEWEST_UNITS,
+    LEAST_RISE,
     Codes,
     Floats,
     Grouping,
@@ -33,6 +34,7 @@ SMALL_GROUP = 25
 _FEATURE_RISE, _FEATURE_AFFINITY, _CATEGORY_AFFINITY = 0.1, 0.2, 0.7
 # In one column alone, even a smooth effect on the label gives some rise.
 _ALONE_RISE = 0.3
+_MANY_NAMES = 20_000
 _FEATURES_TRIED = 3  # Each costs a search.
 # A key has one label if its rows disagree this seldom, as a share of chance, and if chance would
 # have made so many disagree.
@@ -61,10 +63,7 @@ def propose(probe: Probe, numbers: dict[str, Floats]) -> Iterator[Grouping]:
             yield from _by_key(probe, name, key_codes(pd.Series(values)), values)
             numbers[name] = values
         else:
-            names = as_names(cells)
-            yield from _by_key(probe, name, key_codes(names))
-            for stem in stems(names):
-                yield from (replace(g, by_stem=True) for g in _by_key(probe, name, key_codes(stem)))
+            yield from _by_names(probe, name, as_names(cells))
     yield from _by_features(probe)
     for at, column in enumerate(dataset.schema.used):
         if column.kind == "datetime":
@@ -87,7 +86,7 @@ def by_time(probe: Probe, name: str | None, times: Floats) -> Iterator[Grouping]
 
 def _alone_in_time(probe: Probe, name: str, times: Floats) -> Iterator[Grouping]:
     if (places := _moments(times)) is not None:
-        alone = Grouping("time", places, places.astype(float), name, least_rise=_ALONE_RISE)
+        alone = Grouping("time", places, probe.along(places), name, least_rise=_ALONE_RISE)
         yield _reaching(probe, alone, _LONGEST_ALONE)
 
 
@@ -112,6 +111,19 @@ def widened(grouping: Grouping) -> int:
     return max(1, min(2 * grouping.reach, int(_LONGEST_REACH * len(grouping.places))))
 
 
+def _by_names(probe: Probe, name: str, names: pd.Series) -> Iterator[Grouping]:
+    """In a long table, a stem is worth cutting only if some neighbours share it."""
+    yield from _by_key(probe, name, key_codes(names))
+    is_long = len(names) > _MANY_NAMES
+    pairs = np.c_[probe.queries, probe.nearest(probe.everything)[1][:, 0]]
+    sample = names.iloc[pairs.ravel()] if is_long else names
+    for cut in stems(sample):
+        shared = np.diff(key_codes(cut(sample))) == 0  # By neighbours and by strangers, in turn.
+        if not is_long or shared[::2].mean() - shared[1::2].mean() > 2 * LEAST_RISE:
+            for grouping in _by_key(probe, name, key_codes(cut(names))):
+                yield replace(grouping, by_stem=True)
+
+
 def _by_key(
     probe: Probe, name: str, codes: Codes, numbers: Floats | None = None
 ) -> Iterator[Grouping]:
@@ -126,7 +138,7 @@ def _alone_as_key(
 ) -> Iterator[Grouping]:
     if group_size(codes) <= SMALL_GROUP and _has_one_label(codes, probe.dataset.labels):
         line = np.random.default_rng(0).random(len(codes))[codes] if numbers is None else numbers
-        yield Grouping("group", codes, line, name, least_rise=_ALONE_RISE)
+        yield Grouping("group", codes, probe.along(line), name, least_rise=_ALONE_RISE)
 
 
 def _by_features(probe: Probe) -> Iterator[Grouping]:

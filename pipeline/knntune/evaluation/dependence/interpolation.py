@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from knntune.evaluation.dependence.duplicates import search_all
-from knntune.evaluation.dependence.probe import Codes, Floats, Probe, search
+from knntune.evaluation.dependence.probe import NEIGHBORS, Codes, Floats, Probe, search
 from knntune.threads import spread
 
 _SCREENED, _MOST_COLUMNS, _BLOCK_ROWS, _PASSES = 300, 32, 256, 6
@@ -74,7 +74,7 @@ def _trace(points: Floats, cells: Floats, threads: int) -> Codes:
 
         spread(work, range(0, len(rows), _BLOCK_ROWS), threads)
 
-    for rows, _, nearest in search_all(points, threads, passes=1):
+    for rows, _, nearest in search_all(points, NEIGHBORS, threads, passes=1):
         settle(rows, nearest)
     for _ in range(_PASSES):
         is_real = parents[:, 0] < 0

@@ -51,8 +51,8 @@ class Grouping:
 
     by: By
     places: Codes
-    # The evidence: neighbours in these columns or, given a number for each row, in that alone.
-    view: View | Floats
+    # The evidence: neighbours in these columns, or those that `Probe.along` has found.
+    view: View | Codes
     column: str | None = None
     by_stem: bool = False
     reach: int = 0
@@ -136,7 +136,7 @@ class Probe:
     def weigh(self, grouping: Grouping, given: Grouping | None = None) -> Weight:
         """What the grouping adds, once the rows that are related by `given` have been barred."""
         view, queries, labels = grouping.view, self.queries, self.dataset.labels
-        rows = self._search(view)[1] if isinstance(view, tuple) else self._along(view)
+        rows = self._search(view)[1] if isinstance(view, tuple) else view
         each = np.arange(len(queries))
         allowed = rows != queries[:, None]
         if given:
@@ -174,7 +174,7 @@ class Probe:
             self._found[view] = distances, np.hstack(layers)
         return self._found[view]
 
-    def _along(self, line: Floats) -> Codes:
+    def along(self, line: Floats | Codes) -> Codes:
         """Each query's neighbours on a line, to both sides and in ever longer strides."""
         order = self._shuffled[line[self._shuffled].argsort(kind="stable")]
         ranks = np.empty(len(order), int)
