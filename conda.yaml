@@ -10,9 +10,10 @@ dependencies:
       - chardetng-py>=0.3.5,<0.4
       - filelock>=3.16,<5
       - jinja2>=3.1.6,<4
-      - liac-arff>=2.5,<3
+      - joblib>=1.4,<2
       - matplotlib>=3.10,<4
       - mlflow>=3.19,<4
+      - narwhals>=2,<3
       - numba>=0.68,<0.69
       - numpy>=2.2,<3
       - optuna>=5.1,<6

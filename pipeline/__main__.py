@@ -16,7 +16,10 @@ from knntune.cli.signals import INTERRUPTED
 
 def translate(argument: str) -> list[str]:
     name, _, value = argument.partition("=")
-    if argument == "" or (name.startswith("--") and argument == f"{name}="):
+    # On Windows, MLflow quotes an empty parameter as "" and no shell takes the quotes off.
+    if argument in ("", '""') or (
+        name.startswith("--") and "=" in argument and value in ("", '""')
+    ):
         return []
     if name == "--drop":
         return [f"--drop={column}" for column in next(csv.reader([value], skipinitialspace=True))]

@@ -16,17 +16,17 @@ if TYPE_CHECKING:
 __all__ = ["KNNClassifier", "StudyWarning", "TunedKNNClassifier", "kneighbors"]
 
 _HOMES = {
-    "KNNClassifier": "knntune.model.classifier",
-    "StudyWarning": "knntune.errors",
-    "TunedKNNClassifier": "knntune.tuning.estimator",
-    "kneighbors": "knntune.neighbors",
+    "KNNClassifier": ".model.classifier",
+    "StudyWarning": ".errors",
+    "TunedKNNClassifier": ".tuning.estimator",
+    "kneighbors": ".neighbors",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'knntune' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(_HOMES[name], __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -6,9 +6,10 @@ threading layer. A plain pool does neither, provided that a forked child starts 
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import copy_context
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from functools import cache
 from numbers import Integral
 from typing import Any, TypeVar
@@ -20,6 +21,9 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _local = threading.local()
+_n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=-1)
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []  # The one limit in force, once for each block that needs it.
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -28,9 +32,57 @@ def count_threads(n_jobs: int | None) -> int:
         return 1
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise UserError(f"n_jobs must be a count of cores, or -1 for all of them, not {n_jobs!r}.")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    cores = cores or 1
+    cores = _count_cores(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0)
     return min(int(n_jobs), cores) if n_jobs > 0 else max(1, cores + 1 + int(n_jobs))
+
+
+@cache
+def _count_cores(affinity: int) -> int:
+    """joblib allows for a container's quota. That takes it a while, so it is asked once."""
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
+@contextmanager
+def using_cores(n_jobs: int | None) -> Iterator[None]:
+    """Set `n_jobs` for work inside that is not told it, such as reading and encoding columns."""
+    token = _n_jobs.set(n_jobs)
+    try:
+        yield
+    finally:
+        _n_jobs.reset(token)
+
+
+def threads_in_use() -> int:
+    return count_threads(_n_jobs.get())
+
+
+@contextmanager
+def one_blas_thread(needed: bool = True) -> Iterator[None]:
+    """Folds are learned side by side, and no result may depend on the number of cores.
+
+    The setting is the whole process's, so of blocks that overlap, the last to end restores it.
+    """
+    if not needed:
+        yield
+        return
+    with _blas_lock:
+        _blas_limits.append(_blas_limits[0] if _blas_limits else _blas().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limit = _blas_limits.pop()
+            if not _blas_limits:
+                limit.restore_original_limits()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController  # Serving does without it.
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def spread(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> list[Result]:

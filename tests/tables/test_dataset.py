@@ -84,7 +84,7 @@ def test_a_real_column_stays_with_its_kind(name, cells, kind):
 def test_spellings_of_a_word_merge_but_short_codes_do_not():
     column = fitted("sex", ["Male", "Male", "male.", "Female"] * 50)
     assert column.categories == ("Female", "Male")
-    assert "'male.' is read as 'Male'" in column.note
+    assert "'male.' is read as 'Male'" in column.quotes
     assert len(fitted("genotype", some("AA", "Aa", "aa")).categories) == 3
     assert len(fitted("letters", some("y", "t", "f")).categories) == 3
 

@@ -146,10 +146,12 @@ def test_a_column_is_not_taken_for_its_namesake_in_another_case():
 
 def test_a_schema_survives_json_and_accepts_its_own_example(schema):
     assert Schema.from_dict(json.loads(json.dumps(schema.to_dict()))) == schema
-    assert np.isfinite(schema.encode(schema.example())).all()
+    np.testing.assert_array_equal(
+        schema.encode(schema.example()), [[0, NAN, NOON.floor("D").timestamp()]]
+    )
 
 
 def test_serving_imports_no_file_reader():
     code = "import sys, knntune.tables.dataset; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"arff", "chardetng_py", "pydantic", "python_calamine"} & set(loaded)
+    assert not {"chardetng_py", "pydantic", "python_calamine"} & set(loaded)

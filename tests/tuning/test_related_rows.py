@@ -146,7 +146,7 @@ def test_a_leak_stays_and_is_named_beside_the_score():
 def test_the_estimator_tells_what_it_did_unless_it_was_told_what_to_do():
     table = visits(np.random.default_rng(0), 60, 12, who=lambda patient, _: f"P{patient}")
     model, (split, left_out) = fit(table, n_trials=3)
-    assert model.best_score_ < 0.8 and model.split_["reason"] == split
+    assert model.best_score_ < 0.8 and split.startswith(model.split_["reason"])
     assert "share 'who' are kept together" in split and "would have claimed" in split
     assert left_out == "These columns are left out: 'who' (gives the groups)."
     for told in ({"split": "random"}, {"cv": KFold(3, shuffle=True, random_state=0)}):

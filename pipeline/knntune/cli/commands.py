@@ -95,6 +95,8 @@ def tune(
         summary.show_outcome(make_console(stderr=as_json), outcome, program)
         if as_json:
             print(json.dumps(summary.as_json(outcome)))
+    if outcome.refusal:
+        raise outcome.refusal
     if budget.stopped:
         raise Exit(INTERRUPTED)
 
@@ -181,6 +183,7 @@ def export(
         make_console(),
         [
             f"Wrote {out}: {done.model.candidate.describe()}.",
+            *done.replaced,
             f"In MLflow it is {done.model_uri}",
             "It holds the training rows: share it as you would the table.",
         ],
@@ -197,6 +200,9 @@ def predict(
     explain: Annotated[
         bool, Option("--explain", help="Add each row's neighbours, and flag far rows.")
     ] = False,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COL", help="Copy a column to the output. Repeatable.")
+    ] = None,
     config: Config = None,
 ) -> None:
     """Write the label and the class probabilities of each row."""
@@ -207,7 +213,7 @@ def predict(
     settings = load_settings(config).table
     # A live bar would draw over rows that go to the same terminal.
     with progress_bar("Predicting", live=out is not None or not sys.stdout.isatty()) as bar:
-        notes = predict(model, data, out, settings, explain, bar.on_rows)
+        notes = predict(model, data, out, settings, explain, keep or [], bar.on_rows)
     print_sentences(make_console(stderr=True), notes)
 
 

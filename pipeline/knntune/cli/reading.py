@@ -7,9 +7,14 @@ from rich.console import Console
 from knntune.cli.terminal import print_sentences, print_table
 from knntune.errors import some_of
 from knntune.tables.dataset import Dataset
+from knntune.tables.schema import Column
 
 MOST_CLASSES = 30
 MOST_NAMES = 6  # of the columns that share a line
+
+
+def _note(column: Column) -> str:
+    return "; ".join(filter(None, [column.note, column.quotes]))
 
 
 def show_table(console: Console, dataset: Dataset, every_column: bool) -> None:
@@ -27,11 +32,11 @@ def show_table(console: Console, dataset: Dataset, every_column: bool) -> None:
         ],
     )
     if every_column:
-        rows = [(column.name, column.kind, column.note) for column in columns]
+        rows = [(column.name, column.kind, _note(column)) for column in columns]
     else:
         alike = defaultdict(list)
         for column in columns:
-            alike[column.kind, column.note].append(column.name)
+            alike[column.kind, _note(column)].append(column.name)
         rows = [(some_of(names, MOST_NAMES), *reading) for reading, names in alike.items()]
     print_table(console, ["Column", "Read as", "Note"], rows, words=3)
     console.print()

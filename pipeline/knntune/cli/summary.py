@@ -60,11 +60,14 @@ def show_outcome(console: Console, outcome: Outcome, program: str) -> None:
             f"Model:    {outcome.model_uri}{also}",
             f"          It holds the {len(study.dataset):,} training rows: share it as you "
             "would the table.",
+            *(f"          {sentence}" for sentence in outcome.replaced),
             f"Predict:  {program} predict {model} NEW_ROWS.csv",
             f"Compare:  {program} ui",
         ],
     )
     resume = f"{program} tune --resume {outcome.run_id}"
+    if outcome.refusal:  # It is told last, as an error.
+        return
     if not outcome.logged:
         print_lines(console, [f"MLflow's store has gone away. To log the rest later: {resume}"])
     elif study.cut_short:
@@ -150,4 +153,7 @@ def _show_scores(console: Console, assessment: Assessment) -> None:
         style="bold",
     )
     split, *leaks = assessment.caveats
-    print_sentences(console, [f"Split:    {split}", *(f"Warning:  {leak}" for leak in leaks)])
+    print_sentences(console, [f"Split:    {split}"])
+    if assessment.dependence.is_found:
+        console.print("          If new rows will be related to these too, give --split random.")
+    print_sentences(console, (f"Warning:  {leak}" for leak in leaks))

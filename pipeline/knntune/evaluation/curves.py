@@ -15,11 +15,11 @@ from knntune.evaluation.splits import Split
 from knntune.model.candidate import Candidate, ClassWeight, Geometry, Weights
 from knntune.model.embedding import Embedding
 from knntune.model.fitted import embed, make_voters
-from knntune.model.learning import Learner, Step, one_blas_thread
+from knntune.model.learning import Learner, Step
 from knntune.model.votes import Count, balance, count_votes
 from knntune.neighbors.records import Neighbors
 from knntune.tables.dataset import Dataset
-from knntune.threads import spread
+from knntune.threads import one_blas_thread, spread
 
 Floats = NDArray[np.float64]
 FoldScores = list[dict[str, Floats]]  # For each way of voting, each score at each k.

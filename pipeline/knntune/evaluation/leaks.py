@@ -39,7 +39,8 @@ def describe_leaks(names: list[str]) -> Iterator[str]:
         which = "Column {} alone gives" if len(names) == 1 else "Each of the columns {} alone gives"
         yield (
             f"{which.format(some_of(map(repr, names), _NAMED))} the label away, which is likely a "
-            "leak: if it is not known at the time of a prediction, leave it out and tune again."
+            "leak: leave it out if it is not known at the time of a prediction, or group by it if "
+            "it names subjects."
         )
 
 

@@ -1,6 +1,7 @@
 """How the test rows were chosen and what they cannot show, in sentences."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,7 @@ def describe_test(design: Design, tested: Rows) -> Iterator[str]:
         yield f"The error is from {count} rows that were set aside before tuning."
     dataset = design.dataset
     if dataset.groups is not None and dataset.times is not None:
-        yield "A group that spans a cut in time is used on one side of it only."
+        yield "No group is on both sides of a cut in time: one that spans it is used on one side."
 
 
 def describe_repeats(dataset: Dataset) -> Iterator[str]:
@@ -58,7 +59,7 @@ def _describe_overlap(design: Design, tested: Rows) -> Iterator[str]:
             f"Test rows identical to a training row: {shared:,}. If they are copies, the error "
             "is too low."
         )
-    if len(unseen := design.source.classes[len(design.dataset.classes) :]):
+    if len(unseen := design.source.class_names[len(design.dataset.classes) :]):
         yield f"Only the test file has {_classes(unseen)}, so those rows count as errors."
 
 
@@ -80,6 +81,6 @@ def describe_baselines(design: Design, scored: bool) -> Iterator[str]:
         )
 
 
-def _classes(labels: np.ndarray) -> str:
+def _classes(labels: Any) -> str:
     names = some_of((repr(str(label)) for label in labels), NAMES_SHOWN)
     return f"class{'es' if len(labels) > 1 else ''} {names}"

@@ -16,6 +16,7 @@ from knntune.model.voters import Voters
 from knntune.model.votes import TAPERS, Vote, are_weights
 from knntune.neighbors import check_k, check_search
 from knntune.neighbors.index import DEFAULT_LEAF_SIZE
+from knntune.tables.frames import to_pandas
 from knntune.threads import count_threads
 
 Floats = NDArray[np.float64]
@@ -79,7 +80,9 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         self._check_settings()
-        rows, targets = validate_data(self, X, y, dtype=np.float64, order="C", copy=True)
+        rows, targets = validate_data(
+            self, to_pandas(X), to_pandas(y), dtype=np.float64, order="C", copy=True
+        )
         check_classification_targets(targets)
         if self.metric == "precomputed" and rows.min() < 0:
             raise UserError("Negative values in data cannot be precomputed distances.")
@@ -137,6 +140,8 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
         check_k(k, self.n_samples_fit_ - (X is None))
         if X is None:
             return None
+        if type(X) is not np.ndarray:
+            X = self._in_order(to_pandas(X))
         # scikit-learn's checks cost more than the search for one row. The index refuses NaN itself.
         rows = np.asarray(X) if self._named_alike(X) else np.empty(0)
         fits = rows.size > 0 and rows.shape[1:] == (self.n_features_in_,)
@@ -144,6 +149,11 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
             rows = validate_data(self, X, reset=False, dtype=np.float64)
         rows = rows.astype(np.float64, copy=False)
         return rows if self._scales is None else rows * self._scales
+
+    def _in_order(self, X: Any) -> Any:
+        """A frame's columns are matched by name. scikit-learn says which are missing or new."""
+        names, given = list(getattr(self, "feature_names_in_", ())), list(getattr(X, "columns", ()))
+        return X[names] if given != names and set(given) == set(names) else X
 
     def _named_alike(self, X: Any) -> bool:
         if hasattr(self, "feature_names_in_"):

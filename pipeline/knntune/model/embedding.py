@@ -29,6 +29,9 @@ class Embedding:
     fills: Floats  # For each numeric column: its median, which blanks take.
     centres: Floats  # Taken from each VALUE.
     knots: Floats  # (2, numeric columns, knots): quantiles, and their ranks.
+    # A value that lies this far past the last knot counts as that knot. Otherwise it would drown
+    # the other columns: the neighbours would just be the rows that are most extreme in this one.
+    margins: Floats
     weights: Floats  # (3, numeric columns): of VALUE, RANK and BLANK.
     tables: tuple[Floats, ...]  # (categories + 1, features), with an unseen category's row last.
     column_weights: Floats  # For the user: 1 for the column that counts most, and 0 if dropped.
@@ -54,8 +57,13 @@ class Embedding:
 
     @cached_property
     def _for_numbers(self) -> list[NDArray[Any]]:
-        arrays = (self.numeric, self.fills, self.centres, self.knots, self.weights, self._made)
-        return [read_only(array) for array in arrays]
+        arrays = (self.numeric, self.fills, self.centres, self.knots, self.margins, self.weights)
+        return [read_only(array) for array in (*arrays, self._made)]
+
+    @cached_property
+    def unbounded(self) -> "Embedding":
+        """The same, for values of any size."""
+        return replace(self, margins=np.full_like(self.margins, np.inf))
 
     def apply(self, values: Floats, threads: int = 1) -> Floats:
         values = read_only(np.ascontiguousarray(values))
@@ -104,6 +112,7 @@ def _numbers(
     fills: Floats,
     centres: Floats,
     knots: Floats,
+    margins: Floats,
     weights: Floats,
     made: Indices,
     out: Floats,
@@ -118,7 +127,8 @@ def _numbers(
             elif x != x:
                 x = fills[c]
             if kind == VALUE:
-                x -= centres[c]
+                edge = min(max(x, places[0]), places[-1])
+                x = (edge if abs(x - edge) > margins[c] else x) - centres[c]
             elif kind == RANK:
                 low, size = 0, len(places)
                 while size > 1:

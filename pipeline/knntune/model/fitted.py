@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from knntune.errors import UserError
 from knntune.model.candidate import Candidate, Geometry
 from knntune.model.embedding import Embedding
-from knntune.model.learning import Learner, Step, one_blas_thread
+from knntune.model.learning import Learner, Step
 from knntune.model.voters import Voters
 from knntune.model.votes import Vote, balance, count_votes, neighbor_votes
 from knntune.neighbors.records import Neighbors
 from knntune.tables.dataset import Dataset
 from knntune.tables.schema import Schema
-from knntune.threads import count_threads
+from knntune.threads import count_threads, one_blas_thread, using_cores
 
 Floats = NDArray[np.float64]
 
@@ -30,7 +30,7 @@ class Explanation(NamedTuple):
 
     probabilities: Floats
     rows: NDArray[np.int64]  # Their numbers in the training file.
-    labels: NDArray[Any]
+    labels: NDArray[np.int32]  # Positions among the classes.
     distances: Floats
     votes: Floats  # Shares of the vote. Rows tied with the k-th but not listed hold the rest.
     far: NDArray[np.bool_]
@@ -40,6 +40,7 @@ class Explanation(NamedTuple):
 class Model:
     schema: Schema
     classes: NDArray[Any]
+    class_names: tuple[str, ...]  # As the training file spells them.
     candidate: Candidate
     embedding: Embedding
     voters: Voters
@@ -55,7 +56,7 @@ class Model:
         return self.classes[self.predict_proba(frame).argmax(axis=1)]
 
     def predict_proba(self, frame: Any) -> Floats:
-        return self.probabilities(self.schema.encode(frame))
+        return self.probabilities(self._encode(frame))
 
     def probabilities(self, values: Floats) -> Floats:
         """The same, for rows that the schema has encoded."""
@@ -73,16 +74,26 @@ class Model:
             return Explanation(
                 count.probabilities(candidate.smoothing)[:, 0],
                 self.rows[found.indices],
-                self.classes[labels[found.indices]],
+                labels[found.indices],
                 found.distances,
                 neighbor_votes(found, labels, self._vote),
                 found.distances[:, 0] > far,
             )
 
         far = self._far
-        queries = embed(self.schema.encode(frame), candidate, self.embedding, self.rows)
+        values = self._encode(frame)
+        queries = embed(values, candidate, self.embedding, self.rows)
         blocks = self.voters.poll(queries, candidate.k, read, count_threads(self.n_jobs))
-        return Explanation._make(map(np.concatenate, zip(*blocks, strict=True)))
+        why = Explanation._make(map(np.concatenate, zip(*blocks, strict=True)))
+        # A value that was drawn in to the edge of the known range is still far.
+        unbounded = embed(values, candidate, self.embedding.unbounded, self.rows)
+        if len(moved := np.flatnonzero((unbounded != queries).any(axis=1))):
+            why.far[moved] = self.voters.index.search(unbounded[moved], 1).distances[:, 0] > far
+        return why
+
+    def _encode(self, frame: Any) -> Floats:
+        with using_cores(self.n_jobs):
+            return self.schema.encode(frame)
 
     @cached_property
     def _vote(self) -> Vote:
@@ -115,7 +126,14 @@ def make_model(
 ) -> Model:
     voters = make_voters(dataset, candidate, embedding, count_threads(n_jobs))
     return Model(
-        dataset.schema, dataset.classes, candidate, embedding, voters, dataset.rows, n_jobs
+        dataset.schema,
+        dataset.classes,
+        dataset.class_names,
+        candidate,
+        embedding,
+        voters,
+        dataset.rows,
+        n_jobs,
     )
 
 
@@ -136,4 +154,6 @@ def embed(
     """Encoded rows as the search takes them, for references with these numbers in the file."""
     if geometry.metric == "precomputed":
         return values[:, rows - 1]
-    return embedding.apply(values, threads)
+    # An angle, or the user's own function, needs the row as it is.
+    is_distance = isinstance(geometry.metric, str) and geometry.metric != "cosine"
+    return (embedding if is_distance else embedding.unbounded).apply(values, threads)

@@ -8,10 +8,9 @@ Each step starts from the one before it and is kept, so a study fits it once for
 """
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import cache, cached_property
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -75,8 +74,7 @@ class Learner:
         return self._fits[step]
 
     def _scale(self, scaler: Scaler) -> Fit:
-        values, levels = self._dataset.values[self._scaled_rows], self._dataset.schema.n_categories
-        scaled = fit_scaling(values, levels, scaler)
+        scaled = fit_scaling(self._dataset.values[self._scaled_rows], self._dataset.schema, scaler)
         # All scalers find the same knots, which on a wide table are as large as the table.
         if earlier := next(iter(self._fits.values()), None):
             scaled = replace(scaled, knots=earlier.scaled.knots)
@@ -156,18 +154,6 @@ class Learner:
                 ).duplicated()
             ]
         return _draw(rows, self._most_rows)
-
-
-def one_blas_thread(needed: bool = True) -> AbstractContextManager[Any]:
-    """Folds are learned side by side, and no result may depend on the number of cores."""
-    return _blas().limit(limits=1, user_api="blas") if needed else nullcontext()
-
-
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController  # Serving does without it.
-
-    return ThreadpoolController()
 
 
 def _draw(rows: Rows, most: int) -> Rows:

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from knntune.model.candidate import Scaler
 from knntune.model.embedding import RANK, VALUE, Embedding, shorten
+from knntune.tables.schema import Schema
 
 Floats = NDArray[np.float64]
 
@@ -12,7 +13,8 @@ _MOST_KNOTS = 128  # Of the piecewise-linear map from values to ranks.
 MOST_ONE_HOT = 32  # A column with more categories gets random codes of this width instead.
 
 
-def fit_scaling(values: Floats, n_categories: NDArray[np.int64], scaler: Scaler) -> Embedding:
+def fit_scaling(values: Floats, schema: Schema, scaler: Scaler) -> Embedding:
+    n_categories = schema.n_categories
     numeric = np.flatnonzero(n_categories == 0)
     # Sorted, so that not even rounding depends on the order of the rows. Blanks come last.
     columns, medians = np.sort(values.T[numeric], axis=1), np.zeros(len(numeric))
@@ -35,7 +37,12 @@ def fit_scaling(values: Floats, n_categories: NDArray[np.int64], scaler: Scaler)
     weights[RANK if scaler == "rank" else VALUE] = shorten(1 / spreads)
     tables = tuple(_category_points(levels) for levels in n_categories if levels)
     equal = np.ones(len(n_categories))
-    return Embedding(numeric, medians, centres.copy(), _knots(columns), weights, tables, equal)
+    # A number may lie past the known range by as much again. New dates nearly always lie past it.
+    is_number = [schema.used[at].kind == "numeric" for at in numeric]
+    margins = np.where(is_number, columns[:, -1] - columns[:, 0], 0.0)
+    return Embedding(
+        numeric, medians, centres.copy(), _knots(columns), margins, weights, tables, equal
+    )
 
 
 def _knots(columns: Floats) -> Floats:

@@ -1,13 +1,13 @@
 """Which spellings are one category, at fit, and which category a cell is, ever after."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from knntune.tables.cells import MISSING, Distinct, as_texts, folded, quoted
+from knntune.tables.cells import WRITTEN_BLANKS, Distinct, as_texts, folded, quoted
 
 TRUTHS = {"true": "1", "false": "0"}
 _YES_NO = (
@@ -15,6 +15,8 @@ _YES_NO = (
     | dict.fromkeys(["0", "n", "f", "no", "nein", "falsch", "non", "faux", "não"], "0")
     | {"verdadero": "1", "falso": "0"}
 )
+# Shares of a word's cells: from which a spelling is no slip, and from which the others are slips.
+_COMMON, _USUAL = 0.05, 0.75
 _NUMBER = re.compile(r"([-+]?)0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?")
 
 
@@ -30,6 +32,11 @@ class Categories:
         self._exact = {text: code for code, text in enumerate(texts)}
         self._words = {folded(text): code for code, text in enumerate(texts) if len(text) > 2}
         self._loose = {_loose(text, self._yes_no): self._exact[text] for text in reversed(texts)}
+        # Where letter case tells categories apart, a spelling that is none of them is new.
+        for word, count in Counter(map(folded, texts)).items():
+            if count > 1 and _loose(word):
+                self._words.pop(word, None)
+                self._loose.pop(word, None)
 
     def code(self, text: str) -> int | None:
         code = self._exact.get(text)
@@ -71,6 +78,8 @@ def _choose_spellings(counts: Mapping[str, int]) -> tuple[str, ...]:
     alike = defaultdict(list)
     for text in sorted(counts):
         alike[_loose(text, yes_no)].append(text)
+    if not yes_no and _case_matters(alike, counts):
+        return tuple(sorted({"" if text == "?" else text for text in counts}))
     chosen = []
     for key, texts in sorted(alike.items()):
         is_word = (len(key) > 2 or key == "no") and not _NUMBER.fullmatch(key)
@@ -83,10 +92,28 @@ def _choose_spellings(counts: Mapping[str, int]) -> tuple[str, ...]:
     return tuple(chosen)
 
 
+def _case_matters(alike: Mapping[str, list[str]], counts: Mapping[str, int]) -> bool:
+    """Whether spellings differ on purpose, as in the genotypes `AABB`, `AaBb` and `aabb`.
+
+    They do if merging would leave nothing to tell apart, or if a common one has capitals where no
+    habit of typing puts them, and is not the usual spelling, as `iPhone` is.
+    """
+    words = [texts for key, texts in alike.items() if key]
+    for texts in words:
+        total, usual = sum(map(counts.__getitem__, texts)), max(texts, key=counts.__getitem__)
+        common = [text for text in texts if counts[text] >= _COMMON * total]
+        if len(words) == 1 and len(set(map(folded, common))) < len(common):
+            return True
+        odd = [t for t in common if t not in (t.lower(), t.upper(), t.title(), t.capitalize())]
+        if odd and counts[usual] < _USUAL * total and len(set(map(folded, common))) < len(common):
+            return True
+    return False
+
+
 def _loose(text: str, yes_no: bool = False) -> str:
-    text = folded(text)
-    if text in MISSING or text == "none":
+    if text in WRITTEN_BLANKS or text.lower() == "none":
         return ""
+    text = folded(text)
     if number := _NUMBER.fullmatch(text):
         return "".join(number.groups("")).removeprefix("+")
     text = text.removesuffix(".") or text

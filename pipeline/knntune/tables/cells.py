@@ -13,13 +13,18 @@ from numpy.typing import NDArray
 
 from knntune.errors import UserError
 
-# In lower case. Among categories these may be real values: NA is also North America.
-MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"})
-# Where a number or a date is due, all of these say that there is none.
+# The spellings that programs write for a blank. Any other, such as Na or NAT, is a value among
+# categories, and even these may be: NA is also North America.
+WRITTEN_BLANKS = frozenset(
+    {"", "?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "\\N"}
+    | {"NULL", "Null", "null"}
+)
+SPREADSHEET_ERRORS = frozenset({"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"})
+# Where a number or a date is due, all of these say that there is none, in any letter case.
 NO_VALUE = (
-    MISSING
+    {text.lower() for text in WRITTEN_BLANKS}
     | {"none", "missing", "unknown", "n.a.", ".", "-", "--", "\N{EN DASH}", "\N{EM DASH}"}
-    | {"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"}
+    | SPREADSHEET_ERRORS
 )
 NESTED = (list, tuple, dict, np.ndarray)
 USUAL_BLANKS = ["", " ", "?", "NA"]
@@ -40,6 +45,8 @@ def text_of(cell: Any) -> str:
     """The cell as a tidy file would spell it; empty for a blank."""
     if isinstance(cell, str):
         return " ".join(unicodedata.normalize("NFC", cell).split()).strip(_INVISIBLE)
+    if isinstance(cell, bytes):
+        return text_of(cell.decode(errors="backslashreplace"))
     if cell is None or cell is pd.NA or cell is pd.NaT:
         return ""
     if isinstance(cell, float | np.floating):

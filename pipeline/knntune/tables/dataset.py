@@ -37,6 +37,7 @@ class Dataset:
     values: NDArray[np.float64]
     labels: NDArray[np.int32]
     classes: NDArray[Any]
+    class_names: tuple[str, ...]  # As the file spells them.
     schema: Schema
     target: str
     rows: NDArray[np.int64]
@@ -111,7 +112,7 @@ class Dataset:
         return {
             "rows": len(self),
             "target": self.target,
-            "classes": dict(zip(map(str, self.classes), counts.tolist(), strict=True)),
+            "classes": dict(zip(self.class_names, counts.tolist(), strict=True)),
             "missing": int(missing),
             "columns": {column.name: column.kind for column in self.schema.columns},
         }
@@ -127,12 +128,21 @@ def make_dataset(
     frame = X.rename(columns=str) if isinstance(X, pd.DataFrame) else as_frame(X).add_prefix("x")
     labels = given_labels(y)
     beside = [None if cells is None else pd.Series(cells) for cells in (groups, times)]
-    if any(len(each) != len(frame) for each in (labels[0], *beside) if each is not None):
+    if any(len(each) != len(frame) for each in (labels.codes, *beside) if each is not None):
         raise UserError(f"X has {len(frame):,} rows: give y, and any groups, one value for each.")
-    hints = Hints(has_header=isinstance(X, pd.DataFrame))
+    hints = Hints(has_header=isinstance(X, pd.DataFrame), has_settings=False)
     as_it_is = not hints.has_header and all(dtype.kind in "biuf" for dtype in frame.dtypes)
     target = str(getattr(y, "name", None) or "label")
-    return build_dataset(frame, labels, target, None if as_it_is else hints, *beside)
+    dataset = build_dataset(frame, labels, target, None if as_it_is else hints, *beside)
+    if frame.index.dtype.kind in "iu" and not frame.index.name:
+        return dataset
+    # An index of dates or keys is no feature, but may show which rows belong together.
+    index = frame.index[dataset.rows - 1].to_frame(index=False, allow_duplicates=True)
+    index.columns = pd.Index(
+        [f"{name} (index)" if name else "the index" for name in frame.index.names]
+    )
+    aside = [] if dataset.aside is None else [dataset.aside.reset_index(drop=True)]
+    return replace(dataset, aside=pd.concat([*aside, index], axis=1))
 
 
 def build_dataset(
@@ -150,7 +160,7 @@ def build_dataset(
         twice = frame.columns[frame.columns.duplicated()][0]
         raise UserError(f"Two columns are named {twice!r}: rename one.")
     check_size(*frame.shape)
-    codes, classes = labels
+    codes, classes, class_names = labels
     kept, notes = labelled_rows(codes)
     check_classes(classes, len(kept), target)
     if notes:
@@ -165,6 +175,7 @@ def build_dataset(
         values,
         codes,
         classes,
+        class_names,
         schema,
         target,
         kept + 1,

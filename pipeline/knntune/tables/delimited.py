@@ -18,6 +18,7 @@ from knntune.tables.limits import check_room, check_size
 from knntune.tables.numbers import are_plain
 from knntune.tables.rows import may_have_clutter
 from knntune.tables.text import TextFile, binary, blocks
+from knntune.threads import threads_in_use
 
 SEPARATORS = "\t;,|"  # first of equals wins: commas inside cells are the most common
 SNIFFED_LINES = 100
@@ -30,12 +31,18 @@ def find_separator(file: TextFile, known: Collection[str]) -> str:
     """The separator that cuts the most lines into the same number of cells."""
     lines = _first_lines(file)
     if lines and lines[0].count("\0") > len(lines[0]) / 4:
-        raise UserError("This is not text, or is UTF-16: if so, set table.encoding to utf-16-le.")
+        raise UserError(
+            "This is no table that knntune reads: save it as CSV or Parquet. If it is UTF-16 "
+            "text, set table.encoding to utf-16-le."
+        )
     if len(known) == 1 and lines and folded(lines[0].strip('"\n')) == folded(*known):
         return "\t"  # one column, whose cells may hold commas and spaces
 
     def fit(separator: str) -> tuple[int, int]:
-        widths = Counter(len(row) for row in _reader(lines, separator) if len(row) > 1)
+        try:
+            widths = Counter(len(row) for row in _reader(lines, separator) if len(row) > 1)
+        except csv.Error:  # A long line that this separator leaves in one piece.
+            return 0, 1
         width, count = widths.most_common(1)[0] if widths else (1, 0)
         return count, width
 
@@ -103,6 +110,7 @@ def _read_with_arrow(
             table = arrow_csv.read_csv(
                 stream,
                 arrow_csv.ReadOptions(
+                    use_threads=threads_in_use() > 1,
                     encoding=file.encoding,
                     column_names=layout.names,
                     skip_rows=layout.first_line - 1,
@@ -113,7 +121,9 @@ def _read_with_arrow(
             )
     except (pa.ArrowInvalid, UnicodeError):
         return None
-    return table.to_pandas().set_axis(pd.RangeIndex(len(table)) + layout.first_line)
+    return table.to_pandas(use_threads=threads_in_use() > 1).set_axis(
+        pd.RangeIndex(len(table)) + layout.first_line
+    )
 
 
 def _first_lines(file: TextFile) -> list[str]:

@@ -10,12 +10,11 @@ import pandas as pd
 
 from knntune.tables.cells import NO_VALUE, distinct, parses, text_of
 from knntune.tables.dates import DATE_ORDERS, needs_order, parse_date
-from knntune.tables.numbers import DECIMAL_MARKS, parse_number, unit_of
+from knntune.tables.durations import DAYS, SECONDS, is_duration
+from knntune.tables.numbers import DECIMAL_MARKS, FEW_VALUES, are_abbreviated, parse_number, unit_of
 
 # A first guess reads this many cells. Every cell is then held to it, and a miss reads them all.
 SAMPLE_CELLS = 100
-# With no more distinct numbers than this, a few words among them make a scale: 1, 2, 3, "more".
-FEW_VALUES = 10
 
 
 @dataclass(frozen=True)
@@ -44,15 +43,22 @@ class Evidence:
 
     @cached_property
     def unit(self) -> str:
+        if self.cells and 2 * sum(map(is_duration, self.cells)) > len(self.cells):
+            return SECONDS
         unit = unit_of(self.texts)
         # A handful of values such as 3G and 4G are names.
-        return "" if unit.isalpha() and len(self.texts) <= FEW_VALUES else unit
+        is_name = unit.isalpha() and unit != DAYS and len(self.texts) <= FEW_VALUES
+        return "" if is_name or (self.abbreviated and unit.isalpha()) else unit
+
+    @cached_property
+    def abbreviated(self) -> bool:
+        return are_abbreviated(self.texts)
 
     @cached_property
     def decimal(self) -> str | None:
         texts = [text for text in self.texts if "." in text or "," in text]
         mostly_numbers = sum(not text[0].isalpha() for text in self.texts) > len(self.texts) / 2
-        parse = partial(parse_number, unit=self.unit)
+        parse = partial(parse_number, unit=self.unit, abbreviated=self.abbreviated)
         return _proven_style(texts, parse, DECIMAL_MARKS) if mostly_numbers else None
 
     @cached_property

@@ -3,11 +3,12 @@
 import re
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from knntune.tables.cells import Distinct, text_of
 from knntune.tables.limits import MAX_CLASSES
-from knntune.tables.numbers import is_whole
+from knntune.tables.numbers import is_evenly_spread, is_whole
 from knntune.tables.schema import Column
 
 # With fewer rows, a real column takes the shape of a row number or of the label by chance.
@@ -21,7 +22,9 @@ ROWS_PER_CATEGORY = 10
 PROSE_WORDS = 6
 # Shares that leave room for removed and repeated rows in a column that counts the rows.
 DENSE, DISTINCT, RISING = 0.8, 0.9, 0.8
-SMALLEST_SERIAL = 10_000
+SMALLEST_SERIAL, LONG_SERIAL = 10_000, 10_000_000
+# Labels follow a number if their chi-squared over its tenths is so many standard errors too high.
+FOLLOWING = 4
 
 EMPTY, CONSTANT, LABEL_COPY = "empty", "constant", "a copy of the label"
 GIVES_GROUPS, GIVES_TIMES = "gives the groups", "gives the order in time"
@@ -30,10 +33,12 @@ NO_KEYS = (EMPTY, CONSTANT, LABEL_COPY, GIVES_GROUPS, GIVES_TIMES)
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+")
 _ID_WORDS = {"id", "identifier", "uuid", "guid", "rowid", "userid", "customerid", "patientid"}
-_SERIAL_WORDS = {"no", "nr", "num", "number", "code", "key", "idx", "row", "rownames", "unnamed"}
+_SERIAL_WORDS = {"no", "nr", "num", "number", "code", "key", "idx", "row"}
 
 
-def numbers_rows(name: str, values: NDArray[np.float64], maybe_id: bool) -> str | None:
+def numbers_rows(
+    name: str, values: NDArray[np.float64], labels: NDArray[np.int32], maybe_id: bool
+) -> str | None:
     """Why numbers only count the rows, if they do. `maybe_id`: they come first, with no name."""
     first = values[:FIRST_ROWS]
     first = first[~np.isnan(first)]
@@ -41,23 +46,29 @@ def numbers_rows(name: str, values: NDArray[np.float64], maybe_id: bool) -> str 
         return None
     if len(np.unique(first)) < DISTINCT * len(first):
         return None
-    values = values[~np.isnan(values)]
+    labels, values = labels[~np.isnan(values)], values[~np.isnan(values)]
     low, high = values.min(), values.max()
     dense = DENSE * (high - low) < len(values) <= high - low + 1
     counting = dense and (low in (0, 1) or high > LARGEST_SCALE)
     if counting and is_whole(values) and np.bincount((values - low).astype(np.intp)).max() == 1:
         return "a row number"
-    words = _words(name)
-    if not name.strip() or words == ["index"] or _SERIAL_WORDS.intersection(words[-1:]):
+    words, rises = _words(name), np.mean(np.diff(values) > 0) > RISING
+    if not name.strip() or words in (["index"], ["unnamed"], ["rownames"]):
         return "an identifier"
-    if maybe_id and low >= SMALLEST_SERIAL and np.mean(np.diff(values) > 0) > RISING:
+    # `Account No` and `Reynolds_number` are named alike, so their values must tell them apart.
+    if _SERIAL_WORDS.intersection(words[-1:]) or _ID_WORDS.intersection(words[:1]):
+        is_long = low >= SMALLEST_SERIAL and len(str(int(low))) == len(str(int(high)))
+        is_long |= np.median(values) >= LONG_SERIAL
+        if (rises and is_evenly_spread(values)) or (is_long and not _follows(values, labels)):
+            return "an identifier"
+    if maybe_id and low >= SMALLEST_SERIAL and rises:
         return "an identifier: long numbers that rise"
     return None
 
 
 def has_no_order(name: str, values: NDArray[np.float64]) -> bool:
     """Whether numbers stand for things, or are one tick mark among blanks."""
-    if _named_as_id(name) and is_whole(values):
+    if _ID_WORDS.intersection(_words(name)[-1:]) and is_whole(values):  # Unlike ID_mm.
         return True
     return not _varies(values) and bool(np.isnan(values).any())
 
@@ -87,6 +98,16 @@ def tells_nothing(
     if column.blank_is_category:
         values = np.where(values == 0, np.nan, values)
     return LABEL_COPY if _copies(values, labels) else None
+
+
+def _follows(values: NDArray[np.float64], labels: NDArray[np.int32]) -> bool:
+    """Whether near values have like labels, as those of a measurement may."""
+    tenths = values.argsort(kind="stable").argsort() * 10 // len(values)
+    counts = pd.crosstab(tenths, labels).to_numpy()
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(values)
+    freedom = (len(counts) - 1) * (counts.shape[1] - 1)
+    excess = (np.square(counts - expected) / expected).sum() - freedom
+    return bool(excess > FOLLOWING * np.sqrt(2 * freedom))
 
 
 def _varies(values: NDArray[np.float64]) -> bool:

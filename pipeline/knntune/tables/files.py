@@ -5,13 +5,15 @@ import lzma
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-import arff
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pyarrow import ArrowException, default_memory_pool
 from python_calamine import CalamineError
 
@@ -21,6 +23,7 @@ from knntune.tables.dataset import Dataset, build_dataset, group_codes, labelled
 from knntune.tables.exclusions import GIVES_GROUPS, GIVES_TIMES
 from knntune.tables.inference import Hints, respelled
 from knntune.tables.labels import labels_like, written_labels
+from knntune.tables.rows import Sieve
 from knntune.tables.schema import Schema
 from knntune.tables.settings import TableSettings
 from knntune.tables.sources import Source
@@ -34,7 +37,6 @@ _UNREADABLE = (
     lzma.LZMAError,
     tarfile.TarError,
     zipfile.BadZipFile,
-    arff.ArffException,
     ArrowException,
     CalamineError,
 )
@@ -61,9 +63,8 @@ def load_dataset(path: Path | str, settings: TableSettings) -> Dataset:
         if target in left_out:
             raise UserError(f"{target!r} is the label, so it cannot be a drop, group or time too.")
         kinds = {_column(frame, name): kind for name, kind in settings.kinds.items()}
-        labels, merged = written_labels(frame[target], kinds.get(target) == "categorical")
-        if merged:
-            source.notes.append(f"Among the labels, {merged}.")
+        labels, notes = written_labels(frame[target], kinds.get(target) == "categorical")
+        source.notes.extend(notes)
         hints = replace(_hints(source), kinds=kinds, left_out=left_out)
         groups, times = (frame[name] if name else None for name in (group, time))
         dataset = build_dataset(frame.drop(columns=target), labels, target, hints, groups, times)
@@ -78,7 +79,8 @@ def load_like(path: Path | str, dataset: Dataset, settings: TableSettings) -> Da
         frame = source.whole()
         if not find_names([dataset.target], frame.columns)[0]:
             raise UserError(f"A test file needs the label's column, {dataset.target!r}. Add it.")
-        codes, classes = labels_like(frame[_column(frame, dataset.target)], dataset.classes)
+        cells = frame[_column(frame, dataset.target)]
+        codes, classes, class_names = labels_like(cells, dataset.classes, dataset.class_names)
         kept, notes = labelled_rows(codes)
         if not len(kept):
             raise UserError(f"No row has a label in {dataset.target!r}, so none can be tested.")
@@ -94,6 +96,7 @@ def load_like(path: Path | str, dataset: Dataset, settings: TableSettings) -> Da
         values,
         codes[kept],
         classes,
+        class_names,
         dataset.schema,
         dataset.target,
         rows=kept + 1,
@@ -102,39 +105,49 @@ def load_like(path: Path | str, dataset: Dataset, settings: TableSettings) -> Da
     )
 
 
+class Chunk(NamedTuple):
+    """Some rows of a file to predict from."""
+
+    rows: pd.DataFrame  # The used columns, for `schema.encode`.
+    kept: pd.DataFrame  # The columns that are copied to the output, as they are spelt.
+    is_data: NDArray[np.bool_]  # False for a line such as a remark, which has no answer.
+
+
 def read_chunks(
-    path: Path | str, schema: Schema, settings: TableSettings, notes: list[str] | None = None
-) -> Iterator[pd.DataFrame]:
-    """The used columns of a file's rows, in order and in bounded memory, for `schema.encode`.
+    path: Path | str,
+    schema: Schema,
+    settings: TableSettings,
+    keep: Sequence[str] = (),
+    notes: list[str] | None = None,
+) -> Iterator[Chunk]:
+    """Every row from the header to the last row of data, in order and in bounded memory.
 
     Numbers and dates come typed, so that a bad cell is refused here, where its line is known.
-    What was skipped or guessed is added to `notes` at the end.
+    What was skipped or guessed is added to `notes`.
     """
-    with _reading(path, settings, schema.names) as source:
+    categories = {column.name: column.categories for column in schema.used}
+    sieve = Sieve([] if notes is None else notes, True, categories)
+    with _reading(path, settings, list(dict.fromkeys([*schema.names, *keep])), sieve) as source:
         spelling = None
         for frame in source.chunks():
             if not source.has_header:
                 frame = _named_by_position(frame, schema)
             spelling = spelling or respelled(schema, frame, _hints(source))
-            typed = {}
-            for column, at in zip(spelling.used, schema.positions(frame.columns), strict=True):
-                cells = frame.iloc[:, at].array
-                if column.kind != "categorical":
-                    cells = column.encode(frame.iloc[:, at])
-                if column.kind == "datetime":
-                    cells = (cells * 1e6).round().astype("datetime64[us]")
-                typed[column.name] = cells
-            yield pd.DataFrame(typed)
-        if notes is not None:
-            notes += source.notes
+            kept = frame[list(dict.fromkeys(_column(frame, name) for name in keep))]
+            if not source.is_typed:
+                kept = kept.map(lambda cell: cell if isinstance(cell, str) else text_of(cell))
+            is_data = ~frame.index.isin(sieve.clutter)
+            yield Chunk(spelling.typed(frame), kept.reset_index(drop=True), is_data)
 
 
 @contextmanager
-def _reading(path: Path | str, settings: TableSettings, known: Collection[str]) -> Iterator[Source]:
+def _reading(
+    path: Path | str, settings: TableSettings, known: Collection[str], sieve: Sieve | None = None
+) -> Iterator[Source]:
     """Whatever goes wrong inside is told with the file's name, and its line where that is known."""
-    source = Source(Path(path).expanduser(), settings, known)
+    source = Source(Path(path).expanduser(), settings, known, sieve or Sieve([]))
     try:
-        if not source.path.is_file():
+        if not source.path.is_file() and not source.path.is_dir():
             problem = "This is not a file" if source.path.exists() else "There is no such file"
             raise UserError(f"{problem}. Check the path.")
         yield source

@@ -24,7 +24,7 @@ def fit_schema(
         if column.name in hints.kinds:
             return _categorical(cells, as_written=True) if values is None else reading
         maybe_id = not hints.has_header and column.name == frame.columns[0]
-        column, values = _if_comparable(reading, cells, maybe_id)
+        column, values = _if_comparable(reading, cells, labels, maybe_id)
         if values is not None and (why := tells_nothing(column, values, labels)):
             return _dropped(column.name, why)
         return column, values
@@ -37,18 +37,20 @@ def fit_schema(
     schema = Schema(tuple(columns[name] for name in frame.columns), hints.has_header)
     if not used:
         reasons = "; ".join(f"{column.name!r}: {column.note}" for column in schema.columns[:3])
+        remedy = hints.remedy("keep one by naming it in table.kinds", "pass a numeric array")
         raise UserError(
-            f"No column is left to measure distance with ({reasons}). Add columns, or keep one "
-            "by naming it in table.kinds. From Python, a numeric array keeps them all."
+            f"No column is left to measure distance with ({reasons}). Add columns, or {remedy}."
         )
     return schema, side_by_side(used)
 
 
-def _if_comparable(reading: Reading, cells: pd.Series, maybe_id: bool) -> Reading:
+def _if_comparable(
+    reading: Reading, cells: pd.Series, labels: NDArray[np.int32], maybe_id: bool
+) -> Reading:
     """The column with its values, unless they only say which row it is."""
     column, values = reading
     if column.kind == "numeric" and values is not None:
-        if why := numbers_rows(column.name, values, maybe_id):
+        if why := numbers_rows(column.name, values, labels, maybe_id):
             return _dropped(column.name, why)
         if not has_no_order(column.name, values):
             return reading
@@ -63,8 +65,10 @@ def _categorical(cells: pd.Series, as_written: bool) -> Reading:
         return _dropped(cells.name, why)
     categories, codes, merged = fit_categories(found, as_written)
     count = "yes or no" if is_yes_no(categories) else f"{len(categories):,} categories"
-    note = "; ".join(filter(None, [count, merged]))
-    return Column(cells.name, "categorical", note, categories), codes.astype(np.float64)
+    note = count + "; spellings merged" * bool(merged)
+    return Column(cells.name, "categorical", note, categories, quotes=merged), codes.astype(
+        np.float64
+    )
 
 
 def _dropped(name: str, why: str) -> Reading:

@@ -1,5 +1,6 @@
 """Deciding what each column holds, and how it is written."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -10,9 +11,10 @@ from numpy.typing import NDArray
 from knntune.errors import UserError
 from knntune.tables.categories import TRUTHS
 from knntune.tables.cells import NESTED, CellError, distinct, parses, quoted, text_of
-from knntune.tables.dates import DATE_ORDERS, needs_order
-from knntune.tables.evidence import FEW_VALUES, Evidence, evenly_spaced
-from knntune.tables.numbers import AMBIGUOUS
+from knntune.tables.dates import DATE_ORDERS, first_short_year, needs_order
+from knntune.tables.durations import SECONDS
+from knntune.tables.evidence import Evidence, evenly_spaced
+from knntune.tables.numbers import AMBIGUOUS, FEW_VALUES
 from knntune.tables.schema import Column, Kind, Schema
 from knntune.tables.threads import map_over
 
@@ -23,6 +25,7 @@ STRAY_SHARE = 0.1
 # Even on a short scale, words that fill no more than this share of the cells are slips.
 RARE_SHARE = 0.01
 
+_UNIT_SLACK = 3  # A bare number may be this many times smaller or larger than any with a unit.
 _SHORTEST_CODE = 5  # digits: 09 and 0930 are a month and a time, 01234 is a postcode
 _LONGEST_NUMBER = 15  # digits: float64 would merge longer ones
 
@@ -41,12 +44,20 @@ class Hints:
     date_order: str | None = None
     separator: str = ","
     has_header: bool = True
+    has_settings: bool = True  # Python and HTTP have none, and need other remedies.
+
+    def remedy(self, by_setting: str, otherwise: str) -> str:
+        return by_setting if self.has_settings else otherwise
 
 
 def infer_columns(frame: pd.DataFrame, hints: Hints) -> list[Reading]:
     """Each column's kind and spelling. One that proves no spelling follows the others."""
     columns = [cells for _, cells in frame.items()]
-    samples = list(map(Evidence.of, columns))
+    # A unit is taken off only if all of the column's cells bear that out.
+    samples = [
+        Evidence.of(cells, len(cells)) if sample.unit or sample.abbreviated else sample
+        for cells, sample in zip(columns, map(Evidence.of, columns), strict=True)
+    ]
     decimal = _agreed({sample.decimal for sample in samples})
     order = _agreed({sample.date_order for sample in samples})
 
@@ -73,9 +84,9 @@ def respelled(schema: Schema, frame: pd.DataFrame, hints: Hints) -> Schema:
         # The separator hints at the other mark, under which a number is a thousandth the size.
         grouping = {(",", ","): ".", (".", ";"): ","}.get((column.decimal, hints.separator))
         if column.kind == "numeric" and grouping and not settled:
-            for text in filter(AMBIGUOUS.fullmatch, evidence.texts):
+            for text in filter(AMBIGUOUS.fullmatch, Evidence.of(cells, len(cells)).texts):
                 if grouping in text:
-                    raise _unsettled(cells, text)
+                    raise _unsettled(cells, text, hints)
         if column.kind == "numeric" and evidence.decimal != column.decimal:
             decimal = decimal or evidence.decimal
         if column.kind == "datetime" and evidence.date_order != column.date_order:
@@ -100,7 +111,13 @@ def _read(
         return Column(name, "dropped", "lists or objects, not single values"), None
     decimal = hints.decimal or evidence.decimal or decimal
     order = hints.date_order or evidence.date_order or order
-    number = Column(name, "numeric", decimal=decimal or ".", unit=evidence.unit)
+    number = Column(
+        name,
+        "numeric",
+        decimal=decimal or ".",
+        unit=evidence.unit,
+        abbreviated=evidence.abbreviated,
+    )
     date = Column(name, "datetime", date_order=order or "dmy")
     declared = hints.kinds.get(name)
     kind = declared or _kind(cells, evidence, number, date)
@@ -108,20 +125,29 @@ def _read(
         return Column(name, kind), None
     column = number if kind == "numeric" else date
     if kind == "numeric" and decimal is None:
-        _refuse_unsettled_numbers(cells, evidence, hints.separator)
+        _refuse_unsettled_numbers(cells, evidence, hints)
     if kind == "datetime" and order is None:
-        column = replace(date, date_order=_unproven_order(cells, evidence))
+        column = replace(date, date_order=_unproven_order(cells, evidence, hints))
     if declared:
         strays = (c for c in distinct(cells)[1] if not parses(column.encode_cell, c))
         column = replace(column, blanks=tuple(sorted(set(map(text_of, strays)))))
     try:
         values = column.encode(cells)
     except CellError as error:
-        remedy = f"Or declare the column in table.kinds: as {kind}, such cells count as blank."
+        remedy = hints.remedy(
+            f"Or declare the column in table.kinds: as {kind}, such cells count as blank.",
+            "Or make the column a pandas category.",
+        )
         raise CellError(f"{error} {remedy}", error.row) from None
     if not declared and kind == "numeric" and _is_code(cells, evidence):
         return Column(name, "categorical"), None
-    return replace(column, note=_spelling_note(column, values)), values
+    if kind == "numeric" and column.unit and not declared:
+        _refuse_mixed_units(cells, evidence, column, hints)
+    if kind == "datetime" and not all(re.search(r"\d{4}", text) for text in evidence.texts):
+        column = replace(column, first_year=first_short_year(values))
+        values = column.encode(cells)
+    quotes = f"text such as {quoted(column.blanks[0])} counts as blank" if column.blanks else ""
+    return replace(column, note=_spelling_note(column, values), quotes=quotes), values
 
 
 def _kind(cells: pd.Series, evidence: Evidence, number: Column, date: Column) -> Kind:
@@ -160,31 +186,53 @@ def _is_code(cells: pd.Series, evidence: Evidence) -> bool:
     return bool(twins) or max(widths, default=0) >= _SHORTEST_CODE
 
 
-def _refuse_unsettled_numbers(cells: pd.Series, evidence: Evidence, separator: str) -> None:
+def _refuse_mixed_units(cells: pd.Series, evidence: Evidence, column: Column, hints: Hints) -> None:
+    """Bare numbers have the others' unit only if they are of their size: 850 is not like 1.2 kg."""
+    bare = [text for text in evidence.texts if column.unit not in text and column.encode_cell(text)]
+    if column.unit == SECONDS or not bare:
+        return
+    marked = [abs(column.encode_cell(text)) for text in evidence.texts if column.unit in text]
+    least, most = min(filter(None, marked), default=0), max(marked)
+    doubtful = sorted(bare, key=lambda text: abs(column.encode_cell(text)))[len(bare) // 2]
+    if not least / _UNIT_SLACK <= abs(column.encode_cell(doubtful)) <= most * _UNIT_SLACK:
+        remedy = hints.remedy(", or declare it numeric in table.kinds to take the unit off", "")
+        raise CellError(
+            f"Column {column.name!r} has numbers in {quoted(column.unit)}, and {doubtful!r}, whose "
+            f"size suggests another unit. Write them all in one{remedy}.",
+            _first_row(cells, doubtful),
+        )
+
+
+def _refuse_unsettled_numbers(cells: pd.Series, evidence: Evidence, hints: Hints) -> None:
     """Without proof the mark is a point, but for files of the kind that decimal commas come in."""
     doubtful = next(filter(AMBIGUOUS.fullmatch, evidence.texts), None)
+    separator = hints.separator
     hundreds = any(len(text) == 3 and text.isdigit() for text in evidence.texts)
     if doubtful and separator != "," and ("," in doubtful or (hundreds and separator == ";")):
-        raise _unsettled(cells, doubtful)
+        raise _unsettled(cells, doubtful, hints)
 
 
-def _unsettled(cells: pd.Series, doubtful: str) -> CellError:
+def _unsettled(cells: pd.Series, doubtful: str, hints: Hints) -> CellError:
+    remedy = hints.remedy("Set table.decimal to '.' or ','.", "Send it as a number, in JSON.")
     return CellError(
         f"Column {cells.name!r} has {doubtful!r}, and nothing shows whether that has decimals or "
-        "thousands. Set table.decimal to '.' or ','.",
+        f"thousands. {remedy}",
         _first_row(cells, doubtful),
     )
 
 
-def _unproven_order(cells: pd.Series, evidence: Evidence) -> str | None:
+def _unproven_order(cells: pd.Series, evidence: Evidence, hints: Hints) -> str | None:
     doubtful = next(filter(needs_order, evidence.texts), None)
     if doubtful is None:
         return None
     if "." in doubtful[:3]:  # points are written only where the day comes first
         return "dmy"
+    remedy = hints.remedy(
+        "Set table.date_order to dmy or mdy", "Convert it with pandas.to_datetime"
+    )
     raise CellError(
         f"Column {cells.name!r} has {doubtful!r}, and nothing shows whether the day or the month "
-        "comes first. Set table.date_order to dmy or mdy, or write dates like 2024-01-31.",
+        f"comes first. {remedy}, or write dates like 2024-01-31.",
         _first_row(cells, doubtful),
     )
 
@@ -198,8 +246,8 @@ def _spelling_note(column: Column, values: NDArray[np.float64]) -> str:
     parts = [
         column.decimal == "," and "decimal comma",
         column.unit and f"in {quoted(column.unit)}",
+        column.abbreviated and "K is a thousand and M a million",
         column.date_order and DATE_ORDERS[column.date_order],
         blanks and f"{blanks:,} blank",
-        column.blanks and f"text such as {quoted(column.blanks[0])} counts as blank",
     ]
     return "; ".join(str(part) for part in parts if part)

@@ -1,8 +1,8 @@
 """The label column: which rows have one, and what the classes are."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 
 from knntune.errors import UserError
 from knntune.tables.categories import TRUTHS, Categories, fit_categories, is_yes_no
-from knntune.tables.cells import MISSING, as_texts, distinct, quoted, text_of
+from knntune.tables.cells import (
+    SPREADSHEET_ERRORS,
+    WRITTEN_BLANKS,
+    as_texts,
+    distinct,
+    quoted,
+    text_of,
+)
 from knntune.tables.limits import MAX_CLASSES
 from knntune.tables.numbers import is_whole
 
@@ -23,7 +30,15 @@ MAX_SPELLINGS = 10 * MAX_CLASSES
 
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]?\d\d?)?")
 
-Labels = tuple[NDArray[np.int32], NDArray[Any]]  # codes, -1 for no label; and the classes
+# NA is a class among codes of capitals, if one has two letters; or if none has more than this many
+# and NA has this share of the smallest one's rows.
+LONGEST_CODE, COMMON_SHARE = 5, 0.25
+
+
+class Labels(NamedTuple):
+    codes: NDArray[np.int32]  # -1 for no label
+    classes: NDArray[Any]
+    names: tuple[str, ...]  # Each class as the file spells it.
 
 
 def given_labels(y: Any) -> Labels:
@@ -43,29 +58,38 @@ def given_labels(y: Any) -> Labels:
         raise UserError("Unknown label type: the labels mix text and other values. Use one type.")
     codes = np.full(len(labels), -1, np.int32)
     codes[known], classes = pd.factorize(present, sort=True)
-    return codes, classes.astype(present.dtype)
+    return Labels(codes, classes := classes.astype(present.dtype), tuple(map(str, classes)))
 
 
-def written_labels(cells: pd.Series, as_written: bool = False) -> tuple[Labels, str]:
-    """Labels from a file, as numbers or booleans if all are such, and a note if any were merged."""
+def written_labels(cells: pd.Series, as_written: bool = False) -> tuple[Labels, list[str]]:
+    """Labels from a file, as numbers or booleans if all are such, and notes on any guess."""
     found = distinct(cells)
     if len(found[1]) > MAX_SPELLINGS:
         raise _too_many(cells.name, len(found[1]))
     texts, positions, merged = fit_categories(found, as_written)
-    blanks = {""} if as_written else _blanks(texts)
+    counts = dict(zip(texts, np.bincount(positions).tolist(), strict=True))
+    blanks = {""} if as_written else _blanks(counts)
     known = np.array([text not in blanks for text in texts])
     present = [text for text in texts if text not in blanks]
     codes = np.full(len(texts), -1, np.int32)
     typed = np.array(present, object) if as_written else _typed(present)
     classes, codes[known] = np.unique(typed, return_inverse=True)
-    return (codes[positions], classes), merged
+    names = {codes[texts.index(text)]: text for text in sorted(present, key=counts.__getitem__)}
+    notes = [f"Among the labels, {merged}."] if merged else []
+    if words := sorted(blanks - {"", "?"}):
+        notes.append(
+            f"{', '.join(map(quoted, words))} means no label. To make it a class, declare the "
+            "label categorical in table.kinds."
+        )
+    return Labels(codes[positions], classes, tuple(names[at] for at in range(len(classes)))), notes
 
 
-def labels_like(cells: pd.Series, classes: NDArray[Any]) -> Labels:
+def labels_like(cells: pd.Series, classes: NDArray[Any], spelt: tuple[str, ...]) -> Labels:
     """A second file's labels, by the classes of the first. New classes come after those."""
     positions, texts = as_texts(distinct(cells))
     names = [text_of(name) for name in classes]
-    lookup, blanks = Categories(names), _blanks([*texts, *names]) - set(names)
+    lookup = Categories(names)
+    blanks = set(filter(_is_blank, texts)) - set(names)
     new = [text for text in texts if text not in blanks and lookup.code(text) is None]
     lookup = Categories([*names, *new])
     codes = np.array([-1 if text in blanks else lookup.code(text) for text in texts], np.int32)
@@ -73,7 +97,7 @@ def labels_like(cells: pd.Series, classes: NDArray[Any]) -> Labels:
         typed = _typed(new)
         typed = typed if typed.dtype == classes.dtype else np.array(new, object)
         classes = np.concatenate([classes, typed])
-    return codes[positions], classes
+    return Labels(codes[positions], classes, (*spelt, *new))
 
 
 def check_classes(classes: NDArray[Any], rows: int, target: str) -> None:
@@ -100,12 +124,23 @@ def _too_many(target: str, count: int) -> UserError:
     )
 
 
-def _blanks(texts: Sequence[str]) -> set[str]:
+def _is_blank(text: str) -> bool:
+    return text in WRITTEN_BLANKS or text == "." or text.lower() in SPREADSHEET_ERRORS
+
+
+def _blanks(counts: Mapping[str, int]) -> set[str]:
     """The texts that mean no label. NA is a class only among other codes, such as EU and APAC."""
-    blanks = {text for text in texts if text.casefold() in MISSING}
-    others = set(texts) - blanks
-    codes = all(text.isupper() and len(text) > 1 for text in others) and not is_yes_no(others)
-    return blanks - {"NA"} if others and codes else blanks
+    blanks = set(filter(_is_blank, counts))
+    others = [text for text in counts if text not in blanks]
+    lengths = sorted(map(len, others))
+    if not others or lengths[0] < 2 or is_yes_no(others):
+        return blanks
+    is_common = counts.get("NA", 0) >= COMMON_SHARE * min(map(counts.__getitem__, others))
+    if all(map(str.isupper, others)) and (
+        lengths[0] == 2 or (is_common and lengths[-1] <= LONGEST_CODE)
+    ):
+        return blanks - {"NA"}
+    return blanks - {"na"} if all(map(str.islower, others)) and lengths[0] == 2 else blanks
 
 
 def _typed(texts: Sequence[str]) -> NDArray[Any]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from statistics import median
 from typing import Any
 
@@ -13,6 +14,8 @@ from knntune.tables.cells import NO_VALUE, folded, text_of
 HEAD_ROWS = 200  # the layout is judged from these
 HEAD_CELLS = 50_000  # or from fewer rows, if they are wide
 LAST_HEADER_ROW = 30
+MOST_EXTRA_HEADERS = 3
+_TELLING_ROWS = 20  # Fewer do not show what a column of categories can hold.
 
 _VALUE = re.compile(r"[-+\u2212(]?[$€£]? ?[.,]?\d[\d.,:/' TZeE+-]*[)%€]?")  # a number or a date
 
@@ -46,8 +49,11 @@ def find_layout(grid: Iterable[Row], known: Collection[str], header_line: int | 
         names = [f"x{at}" for at in range(width)]
         return Layout(names, [], line, rows[start:], width, tuple(notes))
     header, body = rows[start], rows[start + 1 :]
-    if _has_row_names(header, body):
+    if _lacks_first_name(header, body):
         header = ["", *header]
+    if extra := _count_extra_headers(body):
+        line, body = head[start + extra][0], body[extra:]
+        notes.append(f"{extra} line(s) below the header describe the columns, and were skipped.")
     return Layout(_unique_names(header), header, line + 1, body, len(trimmed(header)), tuple(notes))
 
 
@@ -77,7 +83,7 @@ def _find_start(rows: list[list[str]], known: Collection[str]) -> tuple[int, boo
         if filled(top[named]) > full / 2:
             return named, True
     valued = _value_columns(body)
-    words = [sum(_is_word(row[at]) for at in valued if at < len(row)) for row in top]
+    words = [sum(is_word(row[at]) for at in valued if at < len(row)) for row in top]
     best = max(range(len(top)), key=lambda at: (words[at], len(set(top[at]) - {""})))
     if words[best] and filled(top[best]) > max([full / 2, *map(filled, top[:best])]):
         return best, True
@@ -87,15 +93,34 @@ def _find_start(rows: list[list[str]], known: Collection[str]) -> tuple[int, boo
     return start, _is_header(rows[start], rows[start + 1 :], valued)
 
 
-def _has_row_names(header: list[str], body: list[list[str]]) -> bool:
-    """R's write.table gives its row names no cell in the header."""
-    longer = all(len(row) == len(header) + 1 > 2 for row in body)
-    return longer and any(row[-1] for row in body) and len({row[0] for row in body}) == len(body)
+def _lacks_first_name(header: list[str], body: list[list[str]]) -> bool:
+    """R's write.table gives its row names no cell in the header, and people do so with labels."""
+    if not all(len(row) == len(header) + 1 > 2 for row in body) or not any(r[-1] for r in body):
+        return False
+    valued = _value_columns(body)
+    return len({row[0] for row in body}) == len(body) or (0 not in valued and len(header) in valued)
+
+
+def _count_extra_headers(body: list[list[str]]) -> int:
+    """Lines of units, types or a survey's questions: they hold what their columns never do."""
+    below = body[MOST_EXTRA_HEADERS:]
+    valued, columns = _value_columns(below), list(zip_longest(*below, fillvalue=""))
+    for count, row in enumerate(body[:MOST_EXTRA_HEADERS]):
+        alien = native = 0
+        for at, (cell, cells) in enumerate(zip(row, columns, strict=False)):
+            if at in valued:
+                alien, native = alien + is_word(cell), native + bool(_VALUE.fullmatch(cell))
+            elif cell and len(set(cells)) <= len(cells) / 4 and len(cells) >= _TELLING_ROWS:
+                alien, native = alien + (len(cell) > max(map(len, cells))), native + (cell in cells)
+        # Dashes among blanks say that the columns have no units.
+        if alien < (1 if count and not native else 2 + 2 * native) and set(row) != {"", "-"}:
+            return count
+    return min(len(body), MOST_EXTRA_HEADERS)
 
 
 def _is_header(row: list[str], body: list[list[str]], valued: Collection[int]) -> bool:
     """A row is data if it looks like the rows below it."""
-    if any(_is_word(row[at]) for at in valued if at < len(row)):
+    if any(is_word(row[at]) for at in valued if at < len(row)):
         return True
     numbers = [cell for cell in row if _VALUE.fullmatch(cell)]
     if len(numbers) > 2 and numbers == [str(at) for at in range(len(numbers))]:
@@ -114,11 +139,11 @@ def _value_columns(rows: list[list[str]]) -> set[int]:
     for row in rows[-LAST_HEADER_ROW:]:
         for at, cell in enumerate(row):
             # Up to a quarter may be words, such as the header of a short table.
-            balance[at] += 1 if _VALUE.fullmatch(cell) else -3 * _is_word(cell)
+            balance[at] += 1 if _VALUE.fullmatch(cell) else -3 * is_word(cell)
     return set(+balance)
 
 
-def _is_word(text: str) -> bool:
+def is_word(text: str) -> bool:
     return text.casefold() not in NO_VALUE and not _VALUE.fullmatch(text)
 
 

@@ -5,7 +5,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from decimal import Decimal
 from functools import cached_property, lru_cache
 from itertools import repeat
@@ -19,7 +19,15 @@ from numpy.typing import ArrayLike, NDArray
 from knntune.errors import UserError
 from knntune.tables.categories import TRUTHS, Categories
 from knntune.tables.cells import NESTED, NO_VALUE, CellError, distinct, find_names, quoted, text_of
-from knntune.tables.dates import DATE_ORDERS, parse_date, plain_dates
+from knntune.tables.dates import (
+    DATE_ORDERS,
+    FIRST_SHORT_YEAR,
+    from_milliseconds,
+    parse_date,
+    plain_dates,
+)
+from knntune.tables.durations import DAYS, SECONDS, parse_duration
+from knntune.tables.frames import to_pandas
 from knntune.tables.numbers import parse_number, plain_numbers
 from knntune.tables.threads import map_over
 
@@ -40,6 +48,10 @@ class Column:
     unit: str = ""
     date_order: str | None = None
     blanks: tuple[str, ...] = ()  # texts that count as blank here, beside the usual ones
+    abbreviated: bool = False  # whether 1.2K is 1,200
+    first_year: int = FIRST_SHORT_YEAR  # of the hundred that two digits can name
+    # More of the note, which quotes cells. It is for the terminal, and neither logged nor saved.
+    quotes: str = field(default="", compare=False)
 
     @property
     def blank_is_category(self) -> bool:
@@ -70,7 +82,7 @@ class Column:
 
     def encode(self, cells: pd.Series) -> NDArray[np.float64]:
         values = None
-        if self.kind == "numeric":
+        if self.kind == "numeric" and self.unit not in (SECONDS, DAYS):
             values = plain_numbers(cells.infer_objects(), self.decimal)
         elif self.kind == "datetime":
             values = plain_dates(cells.infer_objects())
@@ -84,15 +96,25 @@ class Column:
             raise
 
     def _parse(self, cell: Any) -> float:
+        is_number = isinstance(cell, float | int | Real | Decimal) and not isinstance(
+            cell, np.timedelta64
+        )
+        if self.kind == "datetime" and is_number and not isinstance(cell, bool):
+            return from_milliseconds(float(cell))
         if self.kind == "datetime":
-            return parse_date(text_of(cell), self.date_order)
-        if isinstance(cell, float | int | Real | Decimal):
+            return parse_date(text_of(cell), self.date_order, self.first_year)
+        if (duration := parse_duration(cell, self.unit)) is not None:
+            return duration
+        if is_number:
             return float(cell)
         text = text_of(cell)
-        return parse_number(TRUTHS.get(text.lower(), text), self.decimal, self.unit)
+        text = TRUTHS.get(text.lower(), text)
+        return parse_number(text, self.decimal, self.unit, self.abbreviated)
 
     @property
     def _expected(self) -> str:
+        if self.unit == SECONDS:
+            return "a duration like 2 days 01:30:00"
         if self.kind == "numeric":
             return f"a finite number, such as 1234{self.decimal}5"
         order = f" or one with the {DATE_ORDERS[self.date_order]}" if self.date_order else ""
@@ -131,7 +153,7 @@ class Schema:
 
         A frame's columns are found by name. An array has all of `columns`, in their order.
         """
-        if isinstance(rows, pd.DataFrame):
+        if isinstance(rows := to_pandas(rows), pd.DataFrame):
             positions = self.positions(rows.columns)
         else:
             rows = as_frame(rows)
@@ -144,6 +166,19 @@ class Schema:
         for number, (row, cells) in enumerate(zip(rows.index, table, strict=True)):
             values[number] = list(map(Column.encode_cell, self.used, cells, repeat(row)))
         return values
+
+    def typed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The used columns with numbers and times typed, which any spelling then encodes alike."""
+        typed = {}
+        for column, at in zip(self.used, self.positions(frame.columns), strict=True):
+            cells = frame.iloc[:, at]
+            cells = cells.array if column.kind == "categorical" else column.encode(cells)
+            if column.kind == "datetime":
+                cells = (cells * 1e6).round().astype("datetime64[us]")
+            elif column.unit == SECONDS:
+                cells = pd.to_timedelta(cells, "s")
+            typed[column.name] = cells
+        return pd.DataFrame(typed)
 
     def positions(self, header: pd.Index) -> list[int]:
         """Where each used column stands in a frame with this header."""
@@ -163,12 +198,12 @@ class Schema:
 
     def example(self) -> pd.DataFrame:
         """One made-up raw row of the used columns."""
-        made_up = {"numeric": 0.0, "datetime": "2024-01-31"}
-        row = {c.name: c.categories[-1] if c.categories else made_up.get(c.kind) for c in self.used}
-        return pd.DataFrame([row])
+        made_up = {"numeric": 0.0, "datetime": "2024-01-31", "categorical": "text"}
+        return pd.DataFrame([{column.name: made_up[column.kind] for column in self.used}])
 
     def to_dict(self) -> dict[str, Any]:
-        return {"columns": [asdict(column) for column in self.columns], "named": self.named}
+        columns = [asdict(column) | {"quotes": ""} for column in self.columns]
+        return {"columns": columns, "named": self.named}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Schema":

@@ -3,28 +3,37 @@
 import json
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import arff
 import pandas as pd
-from pyarrow import parquet
-from python_calamine import CalamineWorkbook
+import pyarrow as pa
+from pyarrow import dataset as arrow_dataset
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from knntune.errors import UserError, suggest
 from knntune.tables import delimited
+from knntune.tables.arff import read_arff
 from knntune.tables.cells import CellError, find_names, folded
+from knntune.tables.frames import from_arrow
 from knntune.tables.layout import Layout, Row, find_layout
 from knntune.tables.limits import check_room, check_size
-from knntune.tables.rows import batches, frames
+from knntune.tables.rows import Sieve, batches, frames
 from knntune.tables.settings import TableSettings
 from knntune.tables.text import TextFile
+from knntune.threads import threads_in_use
 
 CHUNK_CELLS = 1_000_000  # some tens of megabytes while they are Python objects
 CHUNK_RECORDS = 10_000  # where the width is not known beforehand
-_COMPRESSED = {".gz", ".bz2", ".xz", ".zip", ".zst", ".tar"}
+_UNREAD = {
+    **dict.fromkeys([".sav", ".zsav", ".por"], "an SPSS"),
+    **dict.fromkeys([".sas7bdat", ".xpt"], "a SAS"),
+    **dict.fromkeys([".rds", ".rda", ".rdata"], "an R"),
+    **dict.fromkeys([".feather", ".arrow"], "a Feather"),
+    **{".dta": "a Stata", ".mat": "a MATLAB", ".h5": "an HDF5", ".pkl": "a pickle"},
+}
 
 
 @dataclass
@@ -34,10 +43,15 @@ class Source:
     path: Path
     settings: TableSettings
     known: Collection[str]  # names that the header is expected to have
-    notes: list[str] = field(default_factory=list)
+    sieve: Sieve
     separator: str = ","
     has_header: bool = True
     place: str = "line"  # what the frames' index counts
+    is_typed: bool = False  # whether each column has one type in all frames
+
+    @property
+    def notes(self) -> list[str]:
+        return self.sieve.notes
 
     def chunks(self) -> Iterator[pd.DataFrame]:
         """At least one frame; an empty one if the table has no rows."""
@@ -52,19 +66,23 @@ class Source:
         return pd.concat(parts) if len(parts) > 1 else parts[0]
 
     def _frames(self, whole: bool) -> Iterator[pd.DataFrame]:
-        suffixes = [end for end in map(str.lower, self.path.suffixes) if end not in _COMPRESSED]
-        read = _FORMATS.get(suffixes[-1] if suffixes else "", _delimited)
+        # The last ending that names a format counts, so `x.parquet.gzip` is Parquet.
+        ends = [end for end in map(str.lower, self.path.suffixes) if end in _FORMATS | _UNREAD]
+        if ends and ends[-1] in _UNREAD:
+            name = _UNREAD[ends[-1]]
+            raise UserError(f"This is {name} file, which knntune does not read. Save it as CSV.")
+        read = _parquet if self.path.is_dir() else _FORMATS[ends[-1]] if ends else _delimited
         return read(self, whole)
 
     def text(self) -> TextFile:
         file = TextFile.at(self.path, self.settings.encoding)
-        self.notes += file.notes
+        self.notes.extend(file.notes)
         return file
 
     def layout(self, rows: Iterator[Row]) -> Layout:
         layout = find_layout(rows, self.known, self.settings.header)
         check_size(0, len(layout.names))
-        self.notes += layout.notes
+        self.notes.extend(layout.notes)
         self.has_header = bool(layout.header)
         return layout
 
@@ -82,7 +100,7 @@ def _delimited(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
         yield frame
     else:
         rows = delimited.read_rows(file, separator)
-        yield from frames(rows, layout, _chunk_rows(len(layout.names)), source.notes, str)
+        yield from frames(rows, layout, _chunk_rows(len(layout.names)), source.sieve, str)
 
 
 def _tidy(source: Source, file: TextFile, layout: Layout) -> pd.DataFrame | None:
@@ -100,7 +118,7 @@ def _workbook(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
     grid = _read_sheet(source)
     layout = source.layout(enumerate(grid, 1))
     size = _chunk_rows(len(layout.names))
-    for frame in frames(enumerate(grid, 1), layout, size, source.notes, object):
+    for frame in frames(enumerate(grid, 1), layout, size, source.sieve, object):
         yield frame.mask(frame == "").infer_objects()
 
 
@@ -116,9 +134,12 @@ def _read_sheet(source: Source) -> list[list[Any]]:
 
 
 def _data_sheet(book: CalamineWorkbook, known: Collection[str]) -> str:
-    """The first sheet with the expected header, or else the first that is more than a note."""
+    """The first visible sheet with the expected header, or else that is more than a note."""
     wanted, sizes = set(map(folded, known)), {}
-    for name in book.sheet_names:
+    visible = [
+        each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible
+    ]
+    for name in visible or book.sheet_names:
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         top = sheet.to_python(nrows=10)
         if len(wanted) > 1 and any(wanted <= set(map(folded, row)) for row in top):
@@ -128,17 +149,40 @@ def _data_sheet(book: CalamineWorkbook, known: Collection[str]) -> str:
 
 
 def _parquet(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
-    source.place = "row"
-    with parquet.ParquetFile(source.path) as file:
-        rows, width = file.metadata.num_rows, file.metadata.num_columns
-        if whole:
-            check_room(rows, width)
-        first = 1
-        for part in [file.read()] if whole or not rows else file.iter_batches(_chunk_rows(width)):
-            frame = part.to_pandas(integer_object_nulls=True)
-            frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
-            yield frame.rename(columns=str).set_axis(pd.RangeIndex(len(frame)) + first)
-            first += len(frame)
+    source.place, source.is_typed = "row", True
+    # Spark's old timestamps would overflow in nanoseconds.
+    form = arrow_dataset.ParquetFileFormat(coerce_int96_timestamp_unit="us")
+    is_folder = source.path.is_dir()  # It may hold other files beside the parts.
+    options = {"format": form, "partitioning": "hive", "exclude_invalid_files": is_folder}
+    table = arrow_dataset.dataset(source.path, **options)
+    parts = sorted(table.get_fragments(), key=lambda part: _in_natural_order(part.path))
+    if not parts:
+        raise UserError("This is not a file, nor a folder of Parquet files. Check the path.")
+    schemas = [table.schema, *(part.physical_schema for part in parts)]
+    schema = pa.unify_schemas(schemas, promote_options="permissive")
+    table = arrow_dataset.FileSystemDataset(parts, schema, form, table.filesystem)
+    rows, first, threads = table.count_rows(), 1, threads_in_use() > 1
+    if whole:
+        check_room(rows, len(schema))
+    pieces = (
+        [table.to_table(use_threads=threads)]
+        if whole or not rows
+        else (
+            batch
+            for part in parts
+            for batch in part.to_batches(
+                schema, batch_size=_chunk_rows(len(schema)), use_threads=False
+            )
+        )
+    )
+    for frame in map(from_arrow, pieces):
+        yield frame.rename(columns=str).set_axis(pd.RangeIndex(len(frame)) + first)
+        first += len(frame)
+
+
+def _in_natural_order(name: str) -> str:
+    """`part.2` comes before `part.10`."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
 def _json(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
@@ -169,18 +213,13 @@ def _loads(line: int, text: str) -> Any:
 
 
 def _arff(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
-    source.place = "data row"
     with source.text().lines() as stream:
-        # The library has no date type; as text, dates are read like any other file's.
-        dates = re.compile(r"^(@attribute\s+(?:'.*?'|\".*?\"|\S+)\s+)date\b.*", re.IGNORECASE)
-        lines = (dates.sub(r"\1string", line) for line in stream)
-        table = arff.load(lines, return_type=arff.DENSE_GEN)
-        types = dict(table["attributes"])
-        kinds = {name: "category" for name, kind in types.items() if isinstance(kind, list)}
-        size, first = None if whole else _chunk_rows(len(types)), 1
-        for batch in batches(table["data"], size):
-            yield pd.DataFrame(batch, range(first, first + len(batch)), list(types)).astype(kinds)
-            first += len(batch)
+        attributes, rows = read_arff(stream)
+        names = [attribute.name for attribute in attributes]
+        for batch in map(dict, batches(rows, None if whole else _chunk_rows(len(names)))):
+            frame = pd.DataFrame(list(batch.values()), list(batch), names, str)
+            columns = [each.typed(frame.iloc[:, at]) for at, each in enumerate(attributes)]
+            yield pd.concat(columns, axis=1) if columns else frame
 
 
 _FORMATS = {
@@ -188,4 +227,5 @@ _FORMATS = {
     **dict.fromkeys([".parquet", ".pq"], _parquet),
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], _json),
     ".arff": _arff,
+    **dict.fromkeys([".csv", ".tsv", ".txt"], _delimited),
 }

@@ -20,7 +20,7 @@ def write_csv(frame: pd.DataFrame, target: Path | IO[bytes], header: bool = True
     texts = list(frame.columns)
     for name in frame.select_dtypes(exclude="number"):
         spellings = {cell: _guarded(cell) for cell in frame[name].dropna().unique()}
-        frame[name] = frame[name].map(spellings)
+        frame[name] = frame[name].astype(object).map(spellings).astype(str)
         texts += spellings.values()
     # Arrow writes numbers eight times as fast as pandas, but quotes all text or none.
     quoting = "needed" if any(map(_NEEDS_QUOTES.search, texts)) else "none"

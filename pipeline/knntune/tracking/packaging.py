@@ -7,16 +7,18 @@ from tempfile import TemporaryDirectory
 
 import mlflow.pyfunc
 from mlflow.models import Model as Manifest
-from mlflow.models import ModelSignature, infer_signature
+from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
-import knntune
 from knntune.model.fitted import Model
 from knntune.model.saved import FORMAT_VERSION, save_model
 from knntune.tracking import served
-from knntune.tracking.layout import ARRAYS
+from knntune.tracking.bundling import PACKAGE, bundle_code
+from knntune.tracking.layout import ARRAYS, write_inventory
 
-REQUIREMENTS = ("mlflow", "numba", "numpy", "pandas")
+REQUIREMENTS = ("joblib", "mlflow", "numba", "numpy", "pandas")
+# A label is one column. Spark cannot take its type from a tensor of objects.
+_LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
 
 def write_model(model: Model, folder: Path, run_id: str) -> None:
@@ -25,12 +27,13 @@ def write_model(model: Model, folder: Path, run_id: str) -> None:
         arrays = Path(scratch, ARRAYS.name)
         arrays.mkdir()
         save_model(model, arrays)
+        code = bundle_code(Path(scratch))
         mlflow.pyfunc.save_model(
             folder,
             mlflow_model=Manifest(run_id=run_id),
-            loader_module=served.__name__,
+            loader_module=served.__name__.replace(PACKAGE, code.name, 1),
             data_path=str(arrays),
-            code_paths=list(knntune.__path__),
+            code_paths=[str(code)],
             signature=_signature(model),
             input_example=model.schema.example(),
             conda_env=_environment(),
@@ -38,6 +41,7 @@ def write_model(model: Model, folder: Path, run_id: str) -> None:
             # Otherwise a uv.lock in the caller's folder would replace those requirements.
             uv_project_path=scratch,
         )
+    write_inventory(folder)
 
 
 def _environment() -> dict[str, object]:
@@ -51,6 +55,6 @@ def _signature(model: Model) -> ModelSignature:
     # The model checks its input itself.
     return ModelSignature(
         inputs=Schema([ColSpec(AnyType(), name) for name in model.schema.names]),
-        outputs=infer_signature(model.classes).inputs,
+        outputs=Schema([ColSpec(_LABEL_TYPES.get(model.classes.dtype.kind, "string"))]),
         params=ParamSchema([ParamSpec(served.PROBABILITIES, "boolean", default=False)]),
     )

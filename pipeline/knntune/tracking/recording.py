@@ -39,7 +39,9 @@ def record_study(
     with open_run(name, tags, settings, budget, run_id) as opened:
         opened.write(lambda: save_view(opened.run, settings["study"]["scoring"]))
         opened.write(lambda: _log_split(opened.id, dependence))
-        yield Recorder(opened)
+        recorder = Recorder(opened, resumed=run_id is not None)
+        opened.check()  # A store that refuses says so now, and not after the study.
+        yield recorder
 
 
 def _log_split(run_id: str, dependence: Dependence) -> None:
@@ -49,11 +51,13 @@ def _log_split(run_id: str, dependence: Dependence) -> None:
 
 
 class Recorder:
-    def __init__(self, opened: OpenRun) -> None:
+    def __init__(self, opened: OpenRun, resumed: bool) -> None:
         self.opened = opened
         self.model_uri: str | None = None  # Once the store has it.
         self.has_stale_params = False
         self._trials = TrialRuns(opened.run)
+        if resumed:
+            opened.write(self._trials.drop_provisional)
 
     def log_trial(self, trial: Trial) -> None:
         self.opened.write(lambda: self._trials.log(trial))
@@ -101,7 +105,7 @@ class Recorder:
             scores["shuffled_error"] = assessment.shuffled_error
         tags = [
             RunTag("split.reason", assessment.split["reason"]),
-            RunTag("best_trial", str(best.number)),
+            RunTag(store.BEST_TRIAL, str(best.number)),
             *(RunTag(f"best.{name}", str(value)) for name, value in best.params.items()),
             RunTag("assessment", assessment.method),
             RunTag(MLFLOW_RUN_NOTE, describe(assessment, links(self.opened.run))),

@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import mlflow
-from mlflow import MlflowClient
+from mlflow import MlflowClient, MlflowException
 from mlflow.entities import LoggedModelOutput, Run
 from mlflow.models import Model as Manifest
 
@@ -44,9 +44,17 @@ def _upload(client: MlflowClient, model_id: str, folder: Path) -> None:
 
 
 def logged_model(run: Run) -> str | None:
-    """The latest, as a resumed study logs one each time it ends."""
+    """The latest, as a resumed study logs one each time it ends. None if that is deleted."""
     latest = max(_outputs(run), key=lambda output: output.step, default=None)
-    return f"models:/{latest.model_id}" if latest else None
+    if latest is None:
+        return None
+    try:
+        files = MlflowClient().list_logged_model_artifacts(latest.model_id)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return None
+    return f"models:/{latest.model_id}" if files else None
 
 
 def _outputs(run: Run) -> list[LoggedModelOutput]:

@@ -14,8 +14,10 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run
 from mlflow.environment_variables import MLFLOW_RUN_ID
 
+from knntune.errors import UserError
 from knntune.threads import in_background
 from knntune.tracking import store
+from knntune.tracking.moving import follow_move
 from knntune.tracking.server import remote_server
 from knntune.tracking.writer import Writer
 from knntune.tuning.budget import Budget
@@ -40,12 +42,26 @@ class OpenRun:
         """After a refusal nothing more is written, so what is stored never has a gap."""
         self.writer.submit(lambda: self.writer.refusal or job(), files)
 
+    @property
+    def refusal(self) -> UserError | None:
+        error = self.writer.refusal
+        return store.explain(error, "log to MLflow") if error else None
+
+    def check(self) -> None:
+        """Wait for what has been written, unless the store is away, and raise any refusal."""
+        self.writer.wait(lambda _: True)
+        if self.refusal:
+            raise self.refusal
+
 
 @contextmanager
 def open_run(
     name: str, tags: dict[str, str], settings: Sections, budget: Budget, run_id: str | None = None
 ) -> Iterator[OpenRun]:
-    """A new run, the one of `mlflow run`, or `run_id` again; with its settings logged."""
+    """A new run, the one of `mlflow run`, or `run_id` again; with its settings logged.
+
+    If the store refuses something, the budget is stopped. The caller then tells `OpenRun.refusal`.
+    """
     # On a thread, so that Ctrl-C cannot come between the run's start and our knowing of it.
     starting = in_background(lambda: _start(name, tags, run_id))
     with store.explained("start a run in MLflow"):
@@ -54,7 +70,7 @@ def open_run(
         except KeyboardInterrupt:
             MlflowClient().set_terminated(_started(starting).info.run_id, "KILLED")
             raise
-    opened, status = OpenRun(run, Writer()), "FAILED"
+    opened, status = OpenRun(run, Writer(budget.stop)), "FAILED"
 
     def end() -> None:
         MlflowClient().set_terminated(opened.id, "FAILED" if opened.writer.refusal else status)
@@ -70,9 +86,6 @@ def open_run(
     finally:
         opened.writer.submit(end)
         opened.complete = _drain(opened.writer, budget, 0 if status == "FAILED" else _PATIENCE)
-    if opened.writer.refusal:
-        with store.explained("log to MLflow"):
-            raise opened.writer.refusal
 
 
 def _drain(writer: Writer, budget: Budget, patience: float) -> bool:
@@ -93,6 +106,7 @@ def _started(starting: Future[Run]) -> Run:
 
 def _start(name: str, tags: dict[str, str], run_id: str | None) -> Run:
     store.create_sqlite_store()
+    follow_move()
     # A run that exists keeps its name, which may be the user's.
     exists = run_id or MLFLOW_RUN_ID.get()
     return mlflow.start_run(run_id, run_name=None if exists else name, tags=tags)

@@ -1,11 +1,11 @@
 """What `mlflow.pyfunc.load_model` gives. Every exported model names this module: do not move it."""
 
 from dataclasses import dataclass
-from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import mlflow.pyfunc
 import numpy as np
 import pandas as pd
 from mlflow import MlflowException
@@ -13,6 +13,10 @@ from mlflow import MlflowException
 from knntune.errors import UserError
 from knntune.model.fitted import Model
 from knntune.model.saved import load_model
+from knntune.tables.frames import to_pandas
+from knntune.tables.inference import Hints, respelled
+from knntune.tracking.bundling import INSTALLED, PACKAGE, is_installed_alike
+from knntune.tracking.shortcuts import IS_CSV, take_input_as_it_comes
 
 PROBABILITIES = "probabilities"
 
@@ -20,48 +24,39 @@ PROBABILITIES = "probabilities"
 @dataclass(frozen=True)
 class ServedModel:
     model: Model
+    folder: str
 
-    def predict(
-        self, rows: pd.DataFrame, params: dict[str, Any] | None = None
-    ) -> np.ndarray | pd.DataFrame:
+    def predict(self, rows: Any, params: dict[str, Any] | None = None) -> np.ndarray | pd.DataFrame:
         """Labels, or with `params={"probabilities": True}` one column for each class."""
         try:
+            rows, model = to_pandas(rows), self.model
+            if rows.attrs.get(IS_CSV):  # Read as `knntune predict` would read that file.
+                rows = respelled(model.schema, rows, Hints(has_settings=False)).typed(rows)
             if params and params.get(PROBABILITIES):
-                names = [str(label) for label in self.model.classes]
-                return pd.DataFrame(self.model.predict_proba(rows), rows.index, names)
-            return self.model.predict(rows)
+                return pd.DataFrame(model.predict_proba(rows), rows.index, model.class_names)
+            return model.predict(rows)
         except UserError as error:
             # MLflow's server passes on the message, as a 400, of its own exceptions only.
             raise MlflowException.invalid_parameter_value(str(error)) from None
 
     def get_raw_model(self) -> Any:
-        """The same model as a fitted `TunedKNNClassifier`. This needs knntune's requirements."""
-        import knntune
+        """The same model as a fitted `TunedKNNClassifier`, of the installed knntune if any.
 
-        return knntune.TunedKNNClassifier.from_model(self.model)
+        This needs knntune's requirements.
+        """
+        if PACKAGE != INSTALLED and find_spec(INSTALLED):
+            return _load_with_installed(self.folder).get_raw_model()
+        return import_module(PACKAGE).TunedKNNClassifier.from_model(self.model)
 
 
-def _load_pyfunc(folder: str) -> ServedModel:
-    _pass_frames_unchecked()
+def _load_pyfunc(folder: str, loader: str = __name__) -> ServedModel:
+    if PACKAGE != INSTALLED and is_installed_alike():
+        return _load_with_installed(folder, loader)
     model = load_model(Path(folder))
+    take_input_as_it_comes(loader, model.schema.names)
     model.predict(model.schema.example())  # compile now, rather than during a client's request
-    return ServedModel(model)
+    return ServedModel(model, folder)
 
 
-@cache
-def _pass_frames_unchecked() -> None:
-    """Spare knntune's models, and no others, MLflow's walk over every cell of a frame.
-
-    The signature's `AnyType` accepts anything, yet MLflow visits each cell in Python, which takes
-    several times as long as the prediction, and it has no public switch for that. The model checks
-    its own input. Should MLflow rename this function, we lose only the speed.
-    """
-    if enforce := getattr(mlflow.pyfunc, "_enforce_schema", None):
-
-        def enforce_on_others(rows: Any, *args: Any, **kwargs: Any) -> Any:
-            # MLflow passes the name of the model's loader module.
-            if __name__ in args and isinstance(rows, pd.DataFrame):
-                return rows
-            return enforce(rows, *args, **kwargs)
-
-        mlflow.pyfunc._enforce_schema = enforce_on_others  # type: ignore[attr-defined]
+def _load_with_installed(*arguments: str) -> Any:
+    return import_module(__name__.replace(PACKAGE, INSTALLED, 1))._load_pyfunc(*arguments)

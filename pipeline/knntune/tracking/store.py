@@ -1,23 +1,25 @@
 """Reach the store that MLflow's own settings name, and find studies and trials in it."""
 
+import csv
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import mlflow
-import requests
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
-from mlflow.entities import Run
+from mlflow.entities import Run, ViewType
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
-from sqlalchemy import make_url
+from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from knntune.errors import UserError, exhaustion
+from knntune.tracking.moving import follow_move, sqlite_file
 from knntune.tuning.trials import SELECTION_SCORE
 
 # Tags of a study's run.
@@ -25,53 +27,47 @@ DIGEST = "data_digest"
 DATA = "data_path"
 JOURNAL = "optuna_journal"
 SPLIT = "split"
+BEST_TRIAL = "best_trial"
 # Tags of a trial's run.
 TRIAL = "trial"
 CANDIDATE = "knntune.candidate"
 WINNER = "winner"
+PROVISIONAL = "provisional"
 
 SETTINGS_FILE, SPLIT_FILE = "settings.yaml", "split.json"
+_CHECK_STORE = "Check the store that MLFLOW_TRACKING_URI names."
 _MOST_RUNS = 50_000  # That MLflow returns at once.
 
 
 @contextmanager
-def explained(action: str, remedy: str = "Check MLFLOW_TRACKING_URI.") -> Iterator[None]:
+def explained(action: str, remedy: str = _CHECK_STORE) -> Iterator[None]:
     """Turn a refusal by MLflow or its storage into a one-line message."""
     try:
         yield
-    except (MlflowException, OSError, SQLAlchemyError) as error:
-        cause = exhaustion(error) or f"{' '.join(str(error).split()).rstrip('.')}. {remedy}"
-        raise UserError(f"Cannot {action}: {cause}") from None
+    except (MlflowException, OSError, SQLAlchemyError, sqlite3.Error) as error:
+        raise explain(error, action, remedy) from None
 
 
-def may_pass(error: Exception) -> bool:
-    """Whether the store is away or busy, and has not refused."""
-    if exhaustion(error):
-        return False
-    if sqlite_file():
-        return "database is locked" in str(error)
-    if isinstance(error, MlflowException):
-        return error.get_http_status_code() >= 500
-    return isinstance(error, requests.RequestException) and not isinstance(
-        error, requests.HTTPError
-    )
-
-
-def sqlite_file() -> Path | None:
-    """The store's file, unless it is a server or another kind of database."""
-    uri = mlflow.get_tracking_uri()
-    return Path(make_url(uri).database or "") if uri.startswith("sqlite:") else None
+def explain(error: Exception, action: str, remedy: str = _CHECK_STORE) -> UserError:
+    cause = exhaustion(error) or f"{' '.join(str(error).split()).rstrip('.')}. {remedy}"
+    return UserError(f"Cannot {action}: {cause}")
 
 
 def create_sqlite_store() -> None:
     """Whole or not at all: killed while it makes its tables, MLflow leaves a file of no use."""
     if (file := sqlite_file()) and file.name and not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".knntune-", dir=file.parent) as scratch:
-            MlflowClient(f"sqlite:///{(draft := Path(scratch, file.name))}")
-            with FileLock(
-                lock := Path(f"{file}.lock")
-            ):  # Another study may have made one meanwhile.
+        # MLflow keeps its file open, and Windows lets no open file be renamed or removed.
+        with (
+            TemporaryDirectory(ignore_cleanup_errors=True) as elsewhere,
+            TemporaryDirectory(prefix=".knntune-", dir=file.parent) as scratch,
+        ):
+            made, draft = Path(elsewhere, file.name), Path(scratch, file.name)
+            MlflowClient(URL.create("sqlite", database=str(made)).render_as_string())
+            with closing(sqlite3.connect(made)) as source, closing(sqlite3.connect(draft)) as copy:
+                source.backup(copy)
+            lock = Path(f"{file}.lock")
+            with FileLock(lock):  # Another study may have made one meanwhile.
                 if not file.exists():
                     draft.rename(file)
             lock.unlink(missing_ok=True)
@@ -94,6 +90,7 @@ def existing_store() -> MlflowClient:
             f"There is no MLflow store at {file}. Run this in the folder where you ran "
             "`knntune tune`, or set MLFLOW_TRACKING_URI."
         )
+    follow_move()
     return MlflowClient()
 
 
@@ -113,18 +110,22 @@ def trials_filter(study: Run) -> str:
     return f"tags.`{MLFLOW_PARENT_RUN_ID}` = '{study.info.run_id}'"
 
 
-def trial_runs(study: Run) -> list[Run]:
+def trial_runs(study: Run, among: int = ViewType.ACTIVE_ONLY) -> list[Run]:
     """Best first, and the earlier of equals."""
     return MlflowClient().search_runs(
         [study.info.experiment_id],
         f"{trials_filter(study)} AND tags.{TRIAL} LIKE '%'",
+        among,
         order_by=[f"metrics.{SELECTION_SCORE} DESC", "start_time ASC"],
         max_results=_MOST_RUNS,
     )
 
 
 def best_trial(study: Run) -> Run:
-    """The best trial so far of a study that did not finish."""
+    """The winner, even if its run has been deleted; or else the best trial so far."""
+    for trial in trial_runs(study, ViewType.ALL):
+        if WINNER in trial.data.tags and trial.data.tags[TRIAL] == study.data.tags.get(BEST_TRIAL):
+            return trial
     if not (trials := trial_runs(study)):
         raise UserError(f"Study {study.info.run_id} logged no trial: use `tune --resume`.")
     return trials[0]
@@ -153,6 +154,14 @@ def dependence_record(study: Run) -> dict[str, Any] | None:
         return None
     with explained("read the study's split"):
         return mlflow.artifacts.load_dict(f"{study.info.artifact_uri}/{SPLIT_FILE}")
+
+
+def used_columns(study: Run) -> set[str] | None:
+    """Those that the study measured distance with, if it got as far as logging them."""
+    with suppress(MlflowException, OSError):
+        text = mlflow.artifacts.load_text(f"{study.info.artifact_uri}/columns.csv")
+        return {row["column"] for row in csv.DictReader(StringIO(text)) if row["kind"] != "dropped"}
+    return None
 
 
 def _latest_study(client: MlflowClient) -> Run:

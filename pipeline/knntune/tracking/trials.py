@@ -3,7 +3,7 @@
 import json
 import math
 
-from mlflow import MlflowClient
+from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Run, RunTag
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 
@@ -21,9 +21,19 @@ class TrialRuns:
         stored = self._find() if self._stored is None else self._stored
         self._stored = None
         run = stored.pop(trial.number, None) or self._create(trial)
-        if run.info.status != "FINISHED":
-            _fill(run.info.run_id, trial)
+        try:
+            if run.info.status != "FINISHED":
+                _fill(run.info.run_id, trial)
+        except MlflowException:  # A run that the user has deleted takes nothing more.
+            if MlflowClient().get_run(run.info.run_id).info.lifecycle_stage == "active":
+                raise
         self._stored = stored
+
+    def drop_provisional(self) -> None:
+        """Those of an earlier sitting, which this one runs again."""
+        for run in self._find().values():
+            if store.PROVISIONAL in run.data.tags:
+                MlflowClient().delete_run(run.info.run_id)
 
     def uncrown(self) -> None:
         for run in self._find().values():
@@ -34,7 +44,11 @@ class TrialRuns:
         # Of equal trials the first wins, but MLflow lists the last first: raise it by one ulp.
         tied = sum(trial.value == best.value for trial in trials) > 1
         raised = {SELECTION_SCORE: math.nextafter(best.value, math.inf)} if tied else {}
-        run_id = self._find()[best.number].info.run_id
+        if best.number not in (found := self._find()):  # The user has deleted it.
+            self._stored = None
+            self.log(best)
+            found = self._find()
+        run_id = found[best.number].info.run_id
         MlflowClient().log_batch(
             run_id, metrics(raised, now()), tags=[RunTag(store.WINNER, "true")]
         )
@@ -53,7 +67,7 @@ class TrialRuns:
             MLFLOW_PARENT_RUN_ID: self._study.info.run_id,
             store.TRIAL: str(trial.number),
             store.CANDIDATE: json.dumps(trial.candidate.to_dict()),
-        }
+        } | ({store.PROVISIONAL: "true"} if trial.provisional else {})
         started, name = round(1000 * (trial.ended - trial.seconds)), trial.candidate.describe()
         return MlflowClient().create_run(self._study.info.experiment_id, started, tags, name)
 

@@ -11,17 +11,20 @@ from pathlib import Path
 from threading import Condition, Thread
 from time import monotonic, sleep
 
-from knntune.tracking.store import may_pass
+from knntune.tracking.outages import is_outage
+from knntune.tracking.server import remote_server
 
 # Seconds: between two tries, before a silent store counts as away, and between looks at the clock.
 _PAUSE, _SILENCE, _POLLING = 1.0, 5.0, 0.1
 _SLOWEST_UPLOAD = 1e5  # Bytes a second.
+_TRIES = 2  # A server that is up when we look may have been starting when the job failed.
 
 
 class Writer:
     """A job may run more than once, and must then leave what one run would."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_refusal: Callable[[], object]) -> None:
+        self._on_refusal = on_refusal
         self.refusal: Exception | None = None  # A failure that trying again would not mend.
         self._jobs: deque[tuple[Callable[[], object], float]] = deque()
         self._changed = Condition()
@@ -54,21 +57,29 @@ class Writer:
             self._changed.notify_all()
 
     def _work(self) -> None:
+        failures = 0  # Of the job at hand, in a row, on a server that is up.
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._jobs or self._closed)
                 if self._closed:
                     return
                 job, silence = self._jobs[0]
-            self._away_since = min(self._away_since, monotonic() + silence)
+            self._away_since = min(
+                math.inf if failures else self._away_since, monotonic() + silence
+            )
             try:
                 job()
             except Exception as error:
-                if may_pass(error):
+                outage = is_outage(error)
+                failures = 0 if outage else failures + 1
+                if outage:
                     self._away_since = min(self._away_since, monotonic())
                     sleep(_PAUSE)
+                if outage or (failures < _TRIES and remote_server()):
                     continue
                 self.refusal = self.refusal or error
+                self._on_refusal()
+            failures = 0
             with self._changed:
                 self._away_since = math.inf
                 self._jobs.popleft()

@@ -21,8 +21,9 @@ from knntune.evaluation.scores import gain
 from knntune.evaluation.splits import Split
 from knntune.model.fitted import Model
 from knntune.tables.dataset import Dataset, make_dataset
+from knntune.tables.frames import is_frame, to_pandas
 from knntune.tables.schema import Schema
-from knntune.threads import count_threads
+from knntune.threads import count_threads, using_cores
 from knntune.tuning.budget import Budget
 from knntune.tuning.cluster import connect
 from knntune.tuning.running import Studies
@@ -33,6 +34,7 @@ from knntune.tuning.trials import Trial
 
 _DEFAULTS = StudySettings()
 _ARGUMENTS = {"trials": "n_trials", "folds": "cv", "seed": "random_state"}
+_OVERRULE = 'If new rows will be related to these in the same way, pass split="random".'
 _NAMED_COLUMNS = 20
 _NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
@@ -111,11 +113,13 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         settings = self._settings()
         budget = Budget(settings.time_limit)
+        X, y, groups = map(to_pandas, (X, y, groups))
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, y, skip_check_array=True)
         else:
             X, y = validate_data(self, X, y, ensure_min_samples=2, **_NUMBERS)
-        table = make_dataset(X, y, groups)
+        with using_cores(settings.n_jobs):
+            table = make_dataset(X, y, groups)
         folds = None if isinstance(self.cv, Integral | None) else self._folds(table, X, y, groups)
         if folds or "precomputed" in settings.space.metric:
             dependence = as_given(table, "only distances were given")
@@ -129,11 +133,10 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
         self._adopt(result.final_model(budget))
 
-        unasked = not folds and groups is None and dependence.by != "random"
-        shuffled = shuffled_error(dependence, result, budget) if unasked else None
+        shuffled = shuffled_error(dependence, result, budget) if dependence.is_found else None
         self.split_ = None if folds else dependence.summary(shuffled)
         for sentence in (
-            *([dependence.describe(shuffled)] if unasked else []),
+            *([f"{dependence.describe(shuffled)} {_OVERRULE}"] if dependence.is_found else []),
             *dataset.notes,
             *_describe_left_out(dataset.schema),
             *describe_leaks(find_leaks(dataset)),
@@ -144,7 +147,7 @@ class TunedKNNClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         check_is_fitted(self, "model_")
-        if not isinstance(X, pd.DataFrame) and not hasattr(self, "feature_names_in_"):
+        if not is_frame(X) and not hasattr(self, "feature_names_in_"):
             X = validate_data(self, X, reset=False, **_NUMBERS)
         return self.model_.predict_proba(X)
 

@@ -34,7 +34,7 @@ def check_memory(
     if settings.scoring == "roc_auc":
         ks = len(scope.allowed[: 2 * len(scope.ks)])  # Its best k is often past the first range.
         ranking = 8 * max(scored) * ks * classes * (len(scope.votes) + 1)
-        remedy = "Lower study.validation_rows, or tune on fewer rows or columns."
+        remedy = "Tune on fewer rows or columns, or for another score than ROC AUC."
     require_memory(
         _LIBRARY_BYTES + kept + max(fitting, model + ranking, test),
         f"A study of {rows:,} rows and {columns:,} columns",

@@ -27,6 +27,7 @@ class Journal:
     """The studies of one run: the logged one, number 0, and those of any outer folds."""
 
     def __init__(self, storage: BaseStorage | None = None) -> None:
+        self.outlasts_run = storage is not None
         self._storage = storage or InMemoryStorage()
 
     def study(self, number: int) -> optuna.Study:

@@ -52,8 +52,9 @@ class Studies:
         def study(number: int, rows: Rows) -> Study:
             own = folds or make_folds(relate(dataset.take(rows)), settings.folds, settings.seed)
             splits = [(rows[train], rows[valid]) for train, valid in own]
-            store = journal.study(number)
-            return Study(dataset, rows, settings, store, len(tunings), splits, bool(folds))
+            return Study(
+                dataset, rows, settings, journal, number, len(tunings), splits, bool(folds)
+            )
 
         members = [study(number, rows) for number, rows in enumerate(tunings)]
         scored = [count for member in members for count in member.scored]
@@ -76,6 +77,8 @@ class Studies:
 
         def is_late(study: Study) -> bool:
             """A tested study may overstay to catch up with the one that ships."""
+            if study.is_provisional:
+                return True
             behind = len(study.trials) < len(studies[0].trials)
             return reserve.is_spent() if behind else reserve.is_reached()
 

@@ -10,7 +10,6 @@ have been.
 from collections.abc import Callable, Sequence
 from time import monotonic, time
 
-import optuna
 from optuna.distributions import CategoricalDistribution, IntDistribution
 
 from knntune.evaluation.curves import Curve, Evaluator
@@ -22,6 +21,7 @@ from knntune.model.embedding import Embedding
 from knntune.tables.dataset import Dataset
 from knntune.threads import count_threads
 from knntune.tuning.cluster import Scorer
+from knntune.tuning.journal import Journal
 from knntune.tuning.proposals import Proposer
 from knntune.tuning.result import StudyResult
 from knntune.tuning.scope import make_scope
@@ -39,12 +39,17 @@ class Study:
         dataset: Dataset,
         rows: Rows,
         settings: StudySettings,
-        store: optuna.Study,
+        journal: Journal,
+        number: int,
         n_studies: int,
         folds: Sequence[Split],
         keep_all_folds: bool,
     ) -> None:
-        """Tune on `rows`, by these folds of them, from where `store` stands."""
+        """Tune on `rows`, by these folds of them, from where the journal stands."""
+        store, self._resumable = journal.study(number), journal.outlasts_run
+        self.is_provisional = (
+            False  # Once a search has been cut short, and so kept from the journal.
+        )
         self._dataset, self._rows, self._settings, self._store = dataset, rows, settings, store
         smallest = min(len(train) for train, _ in folds)
         self.scope = scope = make_scope(dataset, settings, len(rows), smallest)
@@ -98,6 +103,7 @@ class Study:
                 points = self._search(self._upcoming[0], is_late)
         if points:
             self._record(points[0], tuple(points[1:]), monotonic() - start)
+        if points and not self.is_provisional:
             self._look_ahead()
 
     def result(self) -> StudyResult:
@@ -109,7 +115,7 @@ class Study:
             study=self._store,
             trials=self.trials,
             best=self.best,
-            cut_short=not self.done,
+            cut_short=self.is_provisional or not self.done,
             scored=sum(self.scored),
             offered=self._offered,
             learned=None if self.relearns else self._sample.learned,
@@ -126,6 +132,7 @@ class Study:
         with halting(is_late):
             while self._wins_at_the_top(curves, textbook):
                 curves = self._scorer.curves(geometry, self.scope.allowed[: 2 * len(curves[0].ks)])
+        self.is_provisional = self._wins_at_the_top(curves, textbook)
         best, top = self._selector.best(curves), self._selector.top_scoring(curves)
         return [*textbook, best] if top.candidate == best.candidate else [*textbook, best, top]
 
@@ -169,11 +176,18 @@ class Study:
         self._embeddings[geometry] = self._scorer.embeddings(geometry)
 
     def _record(self, point: Point, spares: tuple[Point, ...], seconds: float) -> None:
-        number = len(self.trials)
-        trial = Trial(**vars(point), number=number, seconds=seconds, ended=time(), spares=spares)
+        trial = Trial(
+            **vars(point),
+            number=len(self.trials),
+            seconds=seconds,
+            ended=time(),
+            spares=spares,
+            provisional=self.is_provisional,
+        )
         distributions = self._proposer.distributions | {
             "k": IntDistribution(trial.ks[0], trial.ks[-1], step=2),
             **{name: CategoricalDistribution(each) for name, each in self.scope.choices.items()},
         }
-        self._store.add_trial(to_optuna(trial, distributions))
+        if not (trial.provisional and self._resumable):
+            self._store.add_trial(to_optuna(trial, distributions))
         self.trials.append(trial)

@@ -98,7 +98,7 @@ def _pool(source: Dataset, tested: Rows, parts: Iterable[Floats]) -> Predictions
     probabilities = np.concatenate(list(parts))[order]
     only_in_test = len(source.classes) - probabilities.shape[1]
     return Predictions(
-        source.classes,
+        np.array(source.class_names, object),
         source.rows[tested[order]],
         source.labels[tested[order]],
         np.pad(probabilities, ((0, 0), (0, only_in_test))),

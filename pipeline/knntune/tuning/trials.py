@@ -40,6 +40,8 @@ class Trial(Point):
     seconds: float = 0.0
     ended: float = 0.0  # In seconds since 1970.
     spares: tuple[Point, ...] = ()  # Other points of its search, which a later trial may take.
+    # Its range of k was still growing when time ran out. It may win, but a resume runs it again.
+    provisional: bool = False
 
 
 def to_optuna(trial: Trial, distributions: dict[str, Any]) -> FrozenTrial:

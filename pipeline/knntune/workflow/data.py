@@ -1,5 +1,6 @@
 """The table that a command works on: the user's file, or a sample."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,11 +10,16 @@ from knntune.evaluation.dependence import Dependence, as_given, find_dependence
 from knntune.tables.dataset import Dataset
 from knntune.tables.files import load_dataset
 from knntune.tables.settings import TableSettings
-from knntune.threads import count_threads
+from knntune.threads import count_threads, using_cores
 from knntune.workflow.settings import Settings
 
 
-def load_data(path: Path | None, settings: TableSettings) -> Dataset:
+def load_data(path: Path | None, settings: Settings) -> Dataset:
+    with using_cores(settings.study.n_jobs):
+        return _load(path, settings.table)
+
+
+def _load(path: Path | None, settings: TableSettings) -> Dataset:
     if path is not None:
         return load_dataset(path, settings)
     # The sample goes through a file, so that every setting means what it does for the user's.
@@ -27,7 +33,7 @@ def load_data(path: Path | None, settings: TableSettings) -> Dataset:
 
 def examine_data(path: Path | None, settings: Settings) -> Dependence:
     """Read the table, and work out which of its rows belong together."""
-    table, study = load_data(path, settings.table), settings.study
+    table, study = load_data(path, settings), settings.study
     return find_dependence(table, study.split, count_threads(study.n_jobs))
 
 
@@ -36,6 +42,13 @@ def stored_dependence(table: Dataset, saved: dict[str, Any] | None) -> Dependenc
     if saved is None:
         return as_given(table, "the study began that way, under knntune 0.2")
     return Dependence.from_dict(table, saved)
+
+
+def with_only(table: Dataset, used: Collection[str]) -> Dataset:
+    """The table as a study of format 1 read it, which left out some columns for their names."""
+    newly_used = (name for name in table.schema.names if name not in used)
+    reasons = dict.fromkeys(newly_used, "left out when the study began")
+    return table.without(reasons) if len(reasons) < len(table.schema.names) else table
 
 
 def _write_sample(path: Path) -> None:

@@ -7,22 +7,30 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from knntune.errors import UserError, exhaustion
-from knntune.tracking.layout import foreign_entries
+from knntune.model.saved import describe_saved
+from knntune.tracking.layout import ARRAYS, foreign_files, is_model
 
 
 def check_model_folder(out: Path) -> None:
-    """Allow a new folder, an empty one, or one that holds a model and nothing else."""
+    """Allow a new folder, an empty one, or one that holds a model as we wrote it."""
     folder = out.resolve()
     if folder == Path.cwd():
         raise UserError("--out is the current folder: name a new one, such as --out model.")
-    if folder.is_dir() and (foreign := foreign_entries(folder)):
+    if folder.is_dir() and (foreign := next(foreign_files(folder), None)):
         raise UserError(
-            f"{out} holds {foreign[0]!r}, which is no part of a knntune model, so it is not "
-            "overwritten. Choose another --out."
+            f"{out} holds {foreign!r}, which knntune did not write or which has been changed, so "
+            "the folder is not overwritten. Move that file, or choose another --out."
         )
     nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise UserError(f"{nearest} is not a folder that can be written to. Choose another --out.")
+
+
+def describe_replacement(out: Path | None) -> list[str]:
+    """Call it before writing, and tell it after."""
+    if not (out and is_model(out)):
+        return []
+    return [f"This replaced the model that was in {out}: {describe_saved(out / ARRAYS)}."]
 
 
 @contextmanager

@@ -1,23 +1,25 @@
 """Write out the model of a study or of one of its trials."""
 
 import json
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from knntune.errors import UserError
 from knntune.model.candidate import Candidate
 from knntune.model.fitted import Model, fit_model
 from knntune.model.saved import load_model
 from knntune.tables.dataset import Dataset
-from knntune.tables.settings import TableSettings
 from knntune.tracking import store
-from knntune.tracking.layout import ARRAYS
+from knntune.tracking.layout import ARRAYS, INVENTORY
+from knntune.tracking.moving import after_move
 from knntune.tracking.packaging import write_model
 from knntune.tracking.registry import download_model, log_model, logged_model, register_model
-from knntune.workflow.data import load_data, stored_dependence
-from knntune.workflow.destination import check_model_folder, new_model_folder
-from knntune.workflow.settings import parse_settings
+from knntune.workflow.data import load_data, stored_dependence, with_only
+from knntune.workflow.destination import check_model_folder, describe_replacement, new_model_folder
+from knntune.workflow.settings import Settings, parse_settings
 
 
 @dataclass(frozen=True)
@@ -25,22 +27,28 @@ class Export:
     model: Model
     model_uri: str
     warnings: list[str]
+    replaced: list[str]
 
 
 def export(run_id: str, out: Path, data: Path | None, register: str | None, alias: str) -> Export:
     """Copy the model that the run has logged. If it has none, fit and log one first."""
     check_model_folder(out)
+    replaced = describe_replacement(out)
     study, trial = store.find_runs(run_id)
     settings = parse_settings(store.settings_text(study), "the study's settings")
     if data is None and store.DATA in study.data.tags:
         data = Path(study.data.tags[store.DATA])
+        if journal := study.data.tags.get(store.JOURNAL):
+            data = after_move(data, Path(journal))
 
-    uri = logged_model(study if trial is None or store.WINNER in trial.data.tags else trial)
+    owner = study if trial is None or store.WINNER in trial.data.tags else trial
+    with store.explained("find the run's model"):
+        uri = logged_model(owner)
     warnings = []
     if trial and store.WINNER not in trial.data.tags:
         warnings.append("This trial is not the winner, so the study's test error is not its own.")
     try:
-        table = _same_data(data, settings.table, study.data.tags[store.DIGEST])
+        table = _same_data(data, settings, study)
     except UserError as error:
         if uri is None:
             raise UserError(f"{error} To fit this trial, give the study's table: --data.") from None
@@ -49,21 +57,32 @@ def export(run_id: str, out: Path, data: Path | None, register: str | None, alia
         trial = trial or store.best_trial(study)
         candidate = Candidate.from_dict(json.loads(trial.data.tags[store.CANDIDATE]))
         dataset = stored_dependence(table, store.dependence_record(study)).dataset
-        model = fit_model(dataset, candidate, settings.study.n_jobs)
-        with store.explained("log the model"), TemporaryDirectory() as scratch:
-            write_model(model, folder := Path(scratch, "model"), trial.info.run_id)
-            uri = log_model(trial, folder, candidate)
+        # A study that has no winner yet must not seem to have logged one.
+        owner = owner if store.WINNER in trial.data.tags else trial
+        uri = _log(fit_model(dataset, candidate, settings.study.n_jobs), owner)
 
     with new_model_folder(out) as folder:
         download_model(uri, folder)
         model = load_model(folder / ARRAYS)  # a damaged copy must not replace a sound model
+        if not (folder / INVENTORY).exists():
+            # Its code is that of a release that would take the place of the installed package.
+            shutil.rmtree(folder)
+            download_model(uri := _log(model, owner), folder)
         if register:
             uri = register_model(uri, register, alias)
-    return Export(model, uri, warnings)
+    return Export(model, uri, warnings, replaced)
 
 
-def _same_data(path: Path | None, settings: TableSettings, digest: str) -> Dataset:
-    dataset = load_data(path, settings)
-    if dataset.digest != digest:
+def _log(model: Model, run: Any) -> str:
+    with store.explained("log the model"), TemporaryDirectory() as scratch:
+        write_model(model, folder := Path(scratch, "model"), run.info.run_id)
+        return log_model(run, folder, model.candidate)
+
+
+def _same_data(path: Path | None, settings: Settings, study: Any) -> Dataset:
+    table, digest = load_data(path, settings), study.data.tags[store.DIGEST]
+    if table.digest != digest and (used := store.used_columns(study)):
+        table = with_only(table, used)
+    if table.digest != digest:
         raise UserError(f"The data in {path or 'the sample'} has changed since the study.")
-    return dataset
+    return table

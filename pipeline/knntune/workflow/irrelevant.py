@@ -29,9 +29,12 @@ def irrelevant(
         TemporaryDirectory() as folder,
         open_run(name, {}, settings.sections(), Budget()) as opened,
     ):
+        opened.check()
         declines = [add_noise(subject, study, watcher.on_stage) for subject in subjects]
         write_noise_plot(plot := Path(folder, "irrelevant.png"), declines)
         log_declines(opened, declines, None if data else pass_mark, plot)
+    if opened.refusal:
+        raise opened.refusal
     if not opened.complete:
         raise UserError("MLflow's store has gone away. Run the experiment again when it is back.")
     return opened.id, declines

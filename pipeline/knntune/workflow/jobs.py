@@ -2,10 +2,11 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from secrets import token_hex
 from tempfile import gettempdir
@@ -17,8 +18,9 @@ from knntune.evaluation.dependence.duplicates import find_records
 from knntune.tables.dataset import Dataset
 from knntune.tables.files import load_like
 from knntune.tracking import store
+from knntune.tracking.moving import after_move
 from knntune.tuning.journal import FORMAT_VERSION, Journal, open_journal
-from knntune.workflow.data import examine_data, load_data, stored_dependence
+from knntune.workflow.data import examine_data, load_data, stored_dependence, with_only
 from knntune.workflow.identity import differences, identify
 from knntune.workflow.settings import Settings, resumed_settings
 
@@ -92,10 +94,12 @@ def _resumed(request: Request, run_id: str) -> Iterator[Job]:
             f"Study {run_id} is from knntune 0.1, which kept no journal, so it cannot be resumed. "
             "To repeat it, give its settings.yaml to --config."
         )
-    if not (file := Path(study.data.tags[store.JOURNAL])).exists():
+    moved = partial(after_move, journal=Path(study.data.tags[store.JOURNAL]))
+    if not (file := moved(Path(study.data.tags[store.JOURNAL]))).exists():
         file = store.fetch_journal(study, _new_folder())
     with open_journal(file) as journal:
-        logged = {trial.data.tags[store.TRIAL] for trial in store.trial_runs(study)}
+        runs = (trial.data.tags for trial in store.trial_runs(study))
+        logged = {tags[store.TRIAL] for tags in runs if store.PROVISIONAL not in tags}
         if journal.count_trials() < len(logged):
             raise UserError(
                 f"{file} lacks trials that MLflow has. Resume on the machine where the study last "
@@ -104,16 +108,17 @@ def _resumed(request: Request, run_id: str) -> Iterator[Job]:
         then = journal.read_job()
         request = replace(
             request,
-            data=request.data or _path(then["data"]),
-            test=request.test or _path(then["test"]),
+            data=request.data or _path(then["data"], moved),
+            test=request.test or _path(then["test"], moved),
             settings=resumed_settings(then["settings"], request.settings),
         )
-        table = load_data(request.data, request.settings.table)
+        table = load_data(request.data, request.settings)
+        if (began := then.get("first_format", then["format_version"])) == 1:
+            table = with_only(table, then["data"]["columns"])
         _check_same("table", then["data"], table)
         dependence = stored_dependence(table, then.get("dependence"))
         if test := _load_test(request, dependence):
             _check_same("test file", then["test"], test)
-        began = then.get("first_format", then["format_version"])
         yield Job(request, dependence, test, journal, file, study.info.run_id, began)
 
 
@@ -136,8 +141,8 @@ def _check_same(name: str, then: dict[str, Any] | None, now: Dataset) -> None:
         )
 
 
-def _path(table: dict[str, Any] | None) -> Path | None:
-    return Path(table["path"]) if table and table["path"] else None
+def _path(table: dict[str, Any] | None, moved: Callable[[Path], Path]) -> Path | None:
+    return moved(Path(table["path"])) if table and table["path"] else None
 
 
 def _new_folder() -> Path:

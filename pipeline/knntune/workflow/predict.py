@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -23,6 +23,7 @@ from knntune.workflow.destination import staged
 
 # The answers in memory at one time, in cells: some tens of MB, whatever k and the classes.
 BATCH_CELLS = 1_000_000
+_LISTS = ("neighbor_rows", "neighbor_labels", "neighbor_distances", "neighbor_votes")
 # CSV under one of these names would not open.
 _OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".tsv", ".arff", ".pq", ".zip", ".xz"}
 
@@ -33,6 +34,7 @@ def predict(
     out: Path | None,
     settings: TableSettings,
     explain: bool,
+    keep: Sequence[str],
     on_rows: Callable[[int], None],
 ) -> list[str]:
     """Write the answers, and return notes on how the file was read."""
@@ -45,18 +47,23 @@ def predict(
 
     notes: list[str] = []
 
+    as_parquet = out is not None and out.suffix.lower() == ".parquet"
+    # Parquet holds labels in their own type, and CSV as the training file spelt them.
+    labels = model.classes if as_parquet else np.array(model.class_names, object)
+
     def answers() -> Iterator[pd.DataFrame]:
-        for chunk in read_chunks(data, model.schema, settings, notes):
-            for start in range(0, max(1, len(chunk)), batch_rows):
-                batch = chunk.iloc[start : start + batch_rows]
-                yield _explained(model, batch) if explain else _answers(model, batch)
-                on_rows(len(batch))
+        for chunk in read_chunks(data, model.schema, settings, keep, notes):
+            for start in range(0, max(1, len(chunk.rows)), batch_rows):
+                rows, kept, is_data = (part[start : start + batch_rows] for part in chunk)
+                table = (_explained if explain else _answers)(model, rows, labels)
+                yield _beside(kept, table if is_data.all() else _emptied(table, is_data))
+                on_rows(len(rows))
 
     if out is None:
         _write_csv(answers(), sys.stdout.buffer)
         return notes
     with staged(out) as draft:
-        if out.suffix.lower() == ".parquet":
+        if as_parquet:
             _write_parquet(answers(), draft)
         else:
             with pa.output_stream(draft) as stream:  # compressed if the name says so
@@ -80,32 +87,55 @@ def read_model(uri: str) -> Model:
         return load_model(folder / ARRAYS)
 
 
-def _answers(model: Model, rows: pd.DataFrame) -> pd.DataFrame:
-    return _table(model, model.predict_proba(rows))
+def _answers(model: Model, rows: pd.DataFrame, labels: np.ndarray) -> pd.DataFrame:
+    return _table(model, model.predict_proba(rows), labels)
 
 
-def _explained(model: Model, rows: pd.DataFrame) -> pd.DataFrame:
+def _explained(model: Model, rows: pd.DataFrame, labels: np.ndarray) -> pd.DataFrame:
     why = model.explain(rows)
-    return _table(model, why.probabilities).assign(
-        far=why.far,
-        neighbor_rows=list(why.rows),
-        neighbor_labels=list(why.labels),
-        neighbor_distances=list(why.distances),
-        neighbor_votes=list(why.votes),
-    )
+    # In CSV these are JSON, where a number or a truth is no text.
+    listed = model.classes if labels is model.classes else np.array(_as_json(model), object)
+    lists = why.rows, listed[why.labels], why.distances, why.votes
+    columns = dict(zip(_LISTS, map(list, lists), strict=True))
+    return _table(model, why.probabilities, labels).assign(far=why.far, **columns)
 
 
-def _table(model: Model, probabilities: np.ndarray) -> pd.DataFrame:
-    table = pd.DataFrame(probabilities, columns=[f"probability_{c}" for c in model.classes])
-    table.insert(0, "prediction", model.classes[probabilities.argmax(axis=1)])
+def _as_json(model: Model) -> list[object]:
+    return [
+        int(c) if isinstance(c, float) and c.is_integer() else c for c in model.classes.tolist()
+    ]
+
+
+def _table(model: Model, probabilities: np.ndarray, labels: np.ndarray) -> pd.DataFrame:
+    table = pd.DataFrame(probabilities, columns=[f"probability_{c}" for c in model.class_names])
+    table.insert(0, "prediction", labels[probabilities.argmax(axis=1)])
     return table
+
+
+def _emptied(table: pd.DataFrame, is_data: np.ndarray) -> pd.DataFrame:
+    """With no answer in the rows that are no data. Each column keeps its type."""
+    table = table.convert_dtypes(convert_integer=table["prediction"].dtype.kind in "iu")
+    table = table.astype(dict.fromkeys(table.filter(regex="^probability_"), float))
+    return table[is_data].reindex(table.index)
+
+
+def _beside(kept: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    if clash := [name for name in kept if name in table or name in _LISTS]:
+        raise UserError(
+            f"The output has a column {clash[0]!r} of its own. Rename yours to keep it."
+        )
+    return pd.concat([kept.reset_index(drop=True), table], axis=1) if kept.shape[1] else table
 
 
 def _write_csv(tables: Iterable[pd.DataFrame], stream: IO[bytes]) -> None:
     for number, table in enumerate(tables):
-        for name in table.filter(regex="^neighbor_"):
-            table[name] = [json.dumps(row.tolist(), ensure_ascii=False) for row in table[name]]
+        for name in set(_LISTS) & set(table):
+            table[name] = table[name].map(_spell_list, na_action="ignore")
         write_csv(table, stream, header=number == 0)
+
+
+def _spell_list(cells: np.ndarray) -> str:
+    return json.dumps(cells.tolist(), ensure_ascii=False)
 
 
 def _write_parquet(tables: Iterator[pd.DataFrame], path: Path) -> None:

@@ -22,7 +22,7 @@ from knntune.tuning.budget import Budget
 from knntune.tuning.cluster import connect
 from knntune.tuning.running import Studies
 from knntune.tuning.trials import Trial
-from knntune.workflow.destination import check_model_folder, new_model_folder
+from knntune.workflow.destination import check_model_folder, describe_replacement, new_model_folder
 from knntune.workflow.jobs import Job, Request, new_name, open_job
 
 # The report, the last of the logging and the exit: seconds in all, and for each row.
@@ -48,11 +48,14 @@ class Outcome:
     column_weights: NDArray[np.float64]
     logged: bool  # Whether the store has everything.
     has_stale_params: bool
+    replaced: list[str]  # What was in `out`, in words.
+    refusal: UserError | None  # Of the store's. It stopped the study, as Ctrl-C would.
 
 
 def tune(request: Request, budget: Budget, watcher: Watcher) -> Outcome:
     if request.out:
         check_model_folder(request.out)
+    replaced = describe_replacement(request.out)
     with ExitStack() as held, ExitStack() as connection:
         cluster = connection.enter_context(connect(request.scheduler))
         watcher.on_stage("Reading the table")
@@ -91,7 +94,8 @@ def tune(request: Request, budget: Budget, watcher: Watcher) -> Outcome:
             watcher.on_stage("Writing the report")
             report = write_artifacts(pending / "report", assessment, column_weights)
             recorder.log_files([*report, job.journal_file])
-        if recorder.opened.complete:
+        refusal = recorder.opened.refusal
+        if logged := recorder.opened.complete and not refusal:
             shutil.rmtree(pending)
         else:  # The user is told of it, so no resume may touch it.
             kept = pending.rename(pending.with_name(f"unlogged-{new_name()}"))
@@ -103,8 +107,10 @@ def tune(request: Request, budget: Budget, watcher: Watcher) -> Outcome:
         journal=job.journal_file,
         assessment=assessment,
         column_weights=column_weights,
-        logged=recorder.opened.complete,
+        logged=logged,
         has_stale_params=recorder.has_stale_params,
+        replaced=replaced,
+        refusal=refusal and _with_resume(refusal, recorder.opened.id),
     )
 
 
@@ -122,8 +128,12 @@ def _recording(job: Job, budget: Budget) -> Iterator[Recorder]:
     except Exception as error:
         cause = error if isinstance(error, UserError) else exhaustion(error)
         if cause and job.journal.count_trials():
-            raise UserError(f"{cause} Then go on with --resume {job.run_id}.") from None
+            raise _with_resume(cause, job.run_id) from None
         raise
+
+
+def _with_resume(cause: UserError, run_id: str | None) -> UserError:
+    return UserError(f"{cause} Then go on with --resume {run_id}.")
 
 
 def _save(model: Model, folder: Path, recorder: Recorder) -> NDArray[np.float64]:

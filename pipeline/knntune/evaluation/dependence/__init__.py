@@ -18,17 +18,17 @@ import numpy as np
 
 from knntune.errors import UserError
 from knntune.evaluation.dependence.duplicates import by_near_copies, find_records
-from knntune.evaluation.dependence.finding import Dependence
+from knntune.evaluation.dependence.finding import ASKED, Dependence
 from knntune.evaluation.dependence.groupings import by_time, propose, widened
 from knntune.evaluation.dependence.interpolation import find_parents
 from knntune.evaluation.dependence.probe import Codes, Floats, Grouping, Probe, Weight, group_size
 from knntune.evaluation.dependence.serials import (
     find_group_names,
     find_record_numbers,
-    is_evenly_spread,
 )
 from knntune.tables.dataset import Dataset
 from knntune.tables.exclusions import GIVES_GROUPS, GIVES_TIMES
+from knntune.tables.numbers import is_evenly_spread
 
 __all__ = ["Dependence", "as_given", "find_dependence"]
 
@@ -36,7 +36,6 @@ _FEWEST_ROWS = 30  # With fewer, no grouping could be told from chance.
 _FEW_COPIES = 0.01  # So small a share of the rows cannot move the score.
 _COARSE = 2  # A feature is no key if groups of less than 1 / this of its size explain as much.
 _KEY_BONUS = 0.8  # A key is preferred to a measure that makes slightly finer groups.
-_ASKED = "you asked for that"
 _INDEPENDENT = "nothing shows that they depend on each other enough to move the score"
 _RELATIVES = {
     "group": "in its own group",
@@ -54,7 +53,7 @@ def find_dependence(table: Dataset, split: str = "auto", threads: int = 1) -> De
     serials = find_record_numbers(table.take(_firsts(table, records)))
     left_out = _allowed(table, dict.fromkeys(serials, "a record number"))
     if split == "random":
-        return Dependence(table, cause=_ASKED, left_out=left_out)
+        return Dependence(table, cause=ASKED, left_out=left_out)
     dataset = table.without(left_out)
     if left_out:  # Copies may have had numbers of their own.
         records = find_records(dataset)
@@ -73,10 +72,10 @@ def as_given(table: Dataset, cause: str) -> Dependence:
 
 def _given(table: Dataset, cause: str) -> Dependence:
     roles = {column.note: column.name for column in table.schema.columns}
-    if table.groups is not None:
-        return Dependence(table, "group", roles.get(GIVES_GROUPS), _ASKED)
     if table.times is not None:
-        return Dependence(table, "time", roles.get(GIVES_TIMES), _ASKED)
+        return Dependence(table, "time", roles.get(GIVES_TIMES), ASKED)
+    if table.groups is not None:
+        return Dependence(table, "group", roles.get(GIVES_GROUPS), ASKED)
     return Dependence(table, cause=cause)
 
 
@@ -212,5 +211,5 @@ def _weigh_copies(found: Dependence, records: Codes, threads: int) -> Dependence
 
 def _cause(grouping: Grouping, weight: Weight) -> str:
     if not isinstance(grouping.view, tuple):
-        return f"a row's label is usually that of the rows {_RELATIVES[grouping.by]}"
+        return f"a row's label could otherwise be read off the rows {_RELATIVES[grouping.by]}"
     return f"for {weight.related:.0%} of rows the most similar one is {_RELATIVES[grouping.by]}"

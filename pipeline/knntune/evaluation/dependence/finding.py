@@ -11,6 +11,8 @@ import numpy as np
 from knntune.evaluation.dependence.probe import By
 from knntune.tables.dataset import Dataset
 
+ASKED = "you asked for that"
+
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
@@ -39,6 +41,11 @@ class Dependence:
             claim = f"; shuffled folds would have claimed {shuffled_error:.1%} error"
         return f"{self._how()}, because {self.cause}{claim}."
 
+    @property
+    def is_found(self) -> bool:
+        """Whether the rows are kept from shuffling on evidence, and not on request."""
+        return self.by != "random" and self.cause != ASKED
+
     def summary(self, shuffled_error: float | None = None) -> dict[str, Any]:
         """The same, ready for JSON."""
         reason = self.describe(shuffled_error)
@@ -66,8 +73,7 @@ class Dependence:
         if self.by == "group" and dataset.groups is not None:
             key = f"the stem of {name}" if self.by_stem else name if self.column else "a group"
             count = len(np.unique(dataset.groups))
-            how = f"Rows that share {key} are kept together, in {count:,} groups"
-            return how + ", and split by time" * (dataset.times is not None)
+            return f"Rows that share {key} are kept together, in {count:,} groups"
         if self.by == "time":
             return f"Rows are split by time{f' in {name}' * bool(self.column)}, to test later ones"
         if self.by == "order":

@@ -24,16 +24,20 @@ from knntune.evaluation.dependence.probe import (
     group_size,
     makes_groups,
 )
+from knntune.tables.exclusions import ROWS_PER_CATEGORY
 from knntune.tables.keys import as_names, key_codes, read_aside, stems
 from knntune.tables.numbers import is_whole
 
 # Groups up to this size are too small to be categories that new rows will come from.
 SMALL_GROUP = 25
 # To call a feature a key costs that feature, so the evidence must be stronger: this much rise, and
-# this much affinity for small groups or runs of rows, and for large groups that are scattered.
-_FEATURE_RISE, _FEATURE_AFFINITY, _CATEGORY_AFFINITY = 0.1, 0.2, 0.7
+# this much affinity for small groups or runs of rows; for large, scattered groups with one label
+# each; and for other large ones.
+_FEATURE_RISE, _FEATURE_AFFINITY, _SUBJECT_AFFINITY, _CATEGORY_AFFINITY = 0.1, 0.2, 0.6, 0.85
 # In one column alone, even a smooth effect on the label gives some rise.
 _ALONE_RISE = 0.3
+_LARGEST_SUBJECT = 100  # Rows. A larger, scattered group of mixed labels is a category.
+_OUTSIZE = 8  # Times the usual size of a group.
 _MANY_NAMES = 20_000
 _FEATURES_TRIED = 3  # Each costs a search.
 # A key has one label if its rows disagree this seldom, as a share of chance, and if chance would
@@ -130,13 +134,13 @@ def _by_key(
     """For a column that is no feature in any case."""
     if makes_groups(codes):
         yield Grouping("group", codes, probe.everything, name)
-        yield from _alone_as_key(probe, name, codes, numbers)
+        yield from _alone_as_key(probe, name, codes, numbers, SMALL_GROUP)
 
 
 def _alone_as_key(
-    probe: Probe, name: str, codes: Codes, numbers: Floats | None
+    probe: Probe, name: str, codes: Codes, numbers: Floats | None, most_rows: int
 ) -> Iterator[Grouping]:
-    if group_size(codes) <= SMALL_GROUP and _has_one_label(codes, probe.dataset.labels):
+    if _usual_size(codes) <= most_rows and _has_one_label(codes, probe.dataset.labels):
         line = np.random.default_rng(0).random(len(codes))[codes] if numbers is None else numbers
         yield Grouping("group", codes, probe.along(line), name, least_rise=_ALONE_RISE)
 
@@ -154,12 +158,12 @@ def _by_features(probe: Probe) -> Iterator[Grouping]:
     keys = {at: codes for at in columns if makes_groups(codes := _codes(probe, at))}
     for at, codes in keys.items():
         numbers = values[:, at] if kinds[at] == "numeric" else None
-        yield from _alone_as_key(probe, used[at].name, codes, numbers)
+        yield from _alone_as_key(probe, used[at].name, codes, numbers, ROWS_PER_CATEGORY)
 
     # With the column itself in the search, neighbours share it at least as often as without.
     nearest = probe.nearest(probe.everything)[1][:, 0]
     shared = {
-        at: np.mean(codes[queries] == codes[nearest]) - _asked_affinity(codes)
+        at: np.mean(codes[queries] == codes[nearest]) - _asked_affinity(codes, dataset.labels)
         for at, codes in keys.items()
         if kinds[at] != "numeric" or not _is_smooth(values[:, at], queries, nearest)
     }
@@ -170,7 +174,7 @@ def _by_features(probe: Probe) -> Iterator[Grouping]:
                 keys[at],
                 view,
                 used[at].name,
-                least_affinity=_asked_affinity(keys[at]),
+                least_affinity=_asked_affinity(keys[at], dataset.labels),
                 least_rise=_FEATURE_RISE,
             )
 
@@ -181,9 +185,18 @@ def _codes(probe: Probe, at: int) -> Codes:
     return key_codes(cells.mask(cells == 0) if blank_is_zero else cells)
 
 
-def _asked_affinity(codes: Codes) -> float:
+def _usual_size(codes: Codes) -> float:
+    """The size of the median row's group, which a value such as `unknown` does not sway."""
+    return float(np.median(np.bincount(codes)[codes]))
+
+
+def _asked_affinity(codes: Codes, labels: Codes) -> float:
     in_runs = np.count_nonzero(np.diff(codes)) <= 2 * codes.max()
-    return _FEATURE_AFFINITY if in_runs or group_size(codes) <= SMALL_GROUP else _CATEGORY_AFFINITY
+    if in_runs or _usual_size(codes) <= SMALL_GROUP:
+        return _FEATURE_AFFINITY
+    if _has_one_label(codes, labels):
+        return _SUBJECT_AFFINITY
+    return _CATEGORY_AFFINITY if _usual_size(codes) <= _LARGEST_SUBJECT else np.inf
 
 
 def _leaders(codes: Codes) -> Codes:
@@ -194,7 +207,10 @@ def _leaders(codes: Codes) -> Codes:
 
 
 def _has_one_label(codes: Codes, labels: Codes) -> bool:
+    """An outsize group, such as that of `unknown`, is not heard."""
     leaders, shares = _leaders(codes), np.bincount(labels) / len(labels)
+    outsize = np.bincount(codes)[codes] > _OUTSIZE * _usual_size(codes)
+    leaders[outsize] = np.flatnonzero(outsize)
     by_chance = np.count_nonzero(leaders != np.arange(len(codes))) * (1 - shares @ shares)
     disagreements = np.count_nonzero(labels != labels[leaders])
     return bool(by_chance >= _FEWEST_DISAGREEMENTS and disagreements <= _PURE * by_chance)

@@ -40,7 +40,6 @@ _AFFINITY_ERRORS, _RISE_ERRORS = 4, 1.5
 _QUERIES, _SCALED_ROWS, _CONTROLS = 2000, 5000, 4
 # Where all the nearest rows are barred, the search goes on among one row in so many, and so on.
 _THINNING = 16
-_FARTHEST = 100  # Standard deviations. A row that the scaler never saw must not overflow.
 # A measure is a number with at least this many values, unlike a code, a flag or a short scale.
 _MEASURE_VALUES = 20
 
@@ -81,7 +80,7 @@ class Probe:
         # Searched in this order, so that ties do not go to rows that are early in the file.
         self._shuffled = np.random.default_rng(0).permutation(len(dataset))
         self._sample = dataset.values[self._shuffled[:_SCALED_ROWS]]
-        self._scaling = fit_scaling(self._sample, dataset.schema.n_categories, "standard")
+        self._scaling = fit_scaling(self._sample, dataset.schema, "standard")
         self._found: dict[View, tuple[Floats, Codes]] = {}
         self._stand_ins = draw_stand_ins(dataset.labels, np.zeros(len(dataset), int), 0)
         # Rare classes are sampled at a higher rate, and weighed back down.
@@ -125,8 +124,7 @@ class Probe:
         rows = len(self.dataset)
         work = f"Looking for related rows among {rows:,}"
         require_memory(20 * rows * len(scaling.owners), work, "Tune on fewer rows or columns.")
-        points = scaling.apply(self.dataset.values, self.threads)
-        return points.clip(-_FARTHEST, _FARTHEST, out=points)
+        return scaling.apply(self.dataset.values, self.threads)
 
     def nearest(self, view: View) -> tuple[Floats, Codes]:
         """The distances and positions of each query's nearest other rows."""

@@ -4,8 +4,6 @@ A record number says where a row stood, so in a file that was sorted by its labe
 away. Reading the table leaves out those that count the rows. These have gaps or copies.
 """
 
-import math
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -53,13 +51,6 @@ def find_group_names(dataset: Dataset, groups: NDArray[np.integer]) -> list[str]
             if (owners[codes] == groups).all() and len(distinct) > DENSE * np.ptp(distinct):
                 found.append(column.name)
     return found if np.ptp(groups) >= _FEWEST_NAMES else []
-
-
-def is_evenly_spread(numbers: Floats) -> bool:
-    """Whether the distinct values fill their range as keys do, with no hump and no tail."""
-    distinct = np.unique(numbers[~np.isnan(numbers)])
-    gap = np.abs((distinct - distinct[0]) / np.ptp(distinct) - np.linspace(0, 1, len(distinct)))
-    return bool(gap.max() < 0.05 + 1.4 / math.sqrt(len(distinct)))  # Kolmogorov's 95% bound.
 
 
 def _is_handed_out(numbers: Floats) -> bool:

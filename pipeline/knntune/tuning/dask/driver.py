@@ -26,10 +26,11 @@ _INSTALL = "Install the same knntune, with its dask extra, on the scheduler and 
 def open_cluster(address: str) -> Iterator["DaskCluster"]:
     try:
         client = Client(address, timeout=_CONNECTING, set_as_default=False, name="knntune")
-    except (OSError, ValueError, TypeError):
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        reasons = (" ".join(str(each).split()) for each in (error, error.__cause__) if each)
         raise UserError(
-            f"No Dask scheduler answers at {address}. Start `dask scheduler`, and give the address "
-            "that it prints."
+            f"Cannot reach a Dask scheduler at {address}: {'; '.join(reasons).rstrip('.')}. If "
+            "none is running, start `dask scheduler`, and give the address that it prints."
         ) from None
     try:
         cluster = DaskCluster(client, address)

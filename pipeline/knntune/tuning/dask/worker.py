@@ -9,11 +9,11 @@ from typing import Any
 
 from distributed import Scheduler, SchedulerPlugin, WorkerPlugin, get_worker
 
-import knntune
 from knntune.evaluation.curves import Evaluator, FoldScores
 from knntune.halting import halting
 from knntune.model.candidate import Geometry
-from knntune.model.learning import Fit, Step, one_blas_thread
+from knntune.model.learning import Fit, Step
+from knntune.threads import one_blas_thread
 
 # The name of a run's `Table` on the workers, a study's number in it, and a fold's.
 Place = tuple[str, int, int]
@@ -22,7 +22,7 @@ Place = tuple[str, int, int]
 @cache
 def code_digest() -> str:
     """Other code could give other scores, and the version does not change with every commit."""
-    sources = sorted(Path(knntune.__file__).parent.rglob("*.py"))
+    sources = sorted(Path(__file__).parents[2].rglob("*.py"))
     texts = (path.read_text(encoding="utf-8") for path in sources)
     return hashlib.sha256("".join(texts).encode()).hexdigest()
 
@@ -35,16 +35,12 @@ class Table(WorkerPlugin):
 
     def setup(self, worker: Any) -> None:
         # The worker runs as many tasks at once as it has cores for.
-        if not hasattr(worker, "knntune_blas"):
-            worker.knntune_blas = ExitStack()
-            worker.knntune_blas.enter_context(one_blas_thread())
+        self._blas = ExitStack()
+        self._blas.enter_context(one_blas_thread())
 
     def teardown(self, worker: Any) -> None:
         self.closed = True
-        if not any(
-            isinstance(plugin, Table) and not plugin.closed for plugin in worker.plugins.values()
-        ):
-            vars(worker).pop("knntune_blas", ExitStack()).close()
+        self._blas.close()
 
 
 class Sweeper(SchedulerPlugin):

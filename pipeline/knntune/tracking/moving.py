@@ -1,0 +1,72 @@
+"""A project's folder may be moved or copied, though MLflow and the journal hold absolute paths."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path, PurePosixPath
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import mlflow
+from sqlalchemy import make_url
+
+_ARTIFACTS = "mlruns"
+# Where MLflow's database holds the places of files. It has no call that changes them.
+_PLACES = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "storage_location"),
+    ("model_versions", "source"),
+)
+
+
+def sqlite_file() -> Path | None:
+    """The store's file, unless it is a server or another kind of database."""
+    uri = mlflow.get_tracking_uri()
+    return Path(make_url(uri).database or "") if uri.startswith("sqlite:") else None
+
+
+def follow_move() -> None:
+    """If the store's files have come along to a new place, have the store look for them there."""
+    if not (file := sqlite_file()) or not file.is_file():
+        return
+    with closing(sqlite3.connect(file, timeout=20)) as database, database:
+        if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():
+            return
+        for (place,) in database.execute("SELECT artifact_uri FROM runs").fetchall():
+            old, found, rest = place.rpartition(f"/{_ARTIFACTS}/")
+            if found and (home := _new_home(_as_path(old), PurePosixPath(_ARTIFACTS, rest))):
+                new = home.as_uri() if old.startswith("file:") else home.as_posix()
+                for table, column in _PLACES:
+                    database.execute(
+                        f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                        f"WHERE substr({column}, 1, length(:old)) = :old",
+                        {"old": f"{old}/{_ARTIFACTS}/", "new": f"{new}/{_ARTIFACTS}/"},
+                    )
+
+
+def after_move(path: Path, journal: Path) -> Path:
+    """Where a file is now that lay in the folder of the study with this journal.
+
+    Both are the paths that the study logged. A file from outside that folder stays where it was.
+    """
+    old = journal.parents[2] if len(journal.parents) > 2 else None
+    if old is None or not path.is_relative_to(old):
+        return path
+    inside = path.relative_to(old)
+    home = _new_home(old, journal.relative_to(old).parent)
+    home = home or (None if path.exists() else _new_home(old, inside))
+    return home / inside if home and (home / inside).exists() else path
+
+
+def _new_home(old: Path | None, inside: Path | PurePosixPath) -> Path | None:
+    """The store's folder or the current one, if it is not the old one and has this in it."""
+    homes = [file.resolve().parent] if (file := sqlite_file()) else []
+    homes = [home for home in (*homes, Path.cwd().resolve()) if (home / inside).exists()]
+    return homes[0] if old and homes and old.resolve() not in homes else None
+
+
+def _as_path(place: str) -> Path | None:
+    if place.startswith("file:"):
+        return Path(url2pathname(urlsplit(place).path))
+    return Path(place) if Path(place).is_absolute() else None
