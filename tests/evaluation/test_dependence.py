@@ -75,6 +75,17 @@ def test_rows_without_a_key_are_not_one_group(rng):
     assert len(set(examined(shuffled(table, rng)).dataset.groups)) == 90 + 60
 
 
+def test_one_outsize_value_does_not_hide_a_key(rng):
+    table = visits(rng, 120, 8, 1, who=lambda patient, _: f"P{patient}" if patient > 20 else "new")
+    assert examined(shuffled(table, rng)).column == "who"
+
+
+def test_a_frames_index_may_give_the_groups_or_the_time(rng):
+    table = shuffled(visits(rng, 60, 12, 0.6, who=lambda patient, _: patient), rng)
+    assert examined(table.set_index("who")).column == "who (index)"
+    assert examined(shuffled(dated(windows(rng, 1000)), rng).set_index("date")).by == "time"
+
+
 def test_a_second_name_for_the_groups_goes_too_but_what_describes_them_stays(rng):
     ages, incomes = rng.integers(20, 80, 100), rng.lognormal(10, 0.5, 100).astype(int)
     columns = {"age": ages, "income": incomes, "who": range(100), "alias": rng.permutation(100)}
@@ -142,6 +153,12 @@ def described_shops(rng):
     return table.assign(rent=rng.normal(size=40)[table.shop.str[5:].astype(int)])
 
 
+def seasons(rng):
+    month = rng.integers(12, size=1500)
+    weather = 4 * rng.normal(size=(12, 4))[month] + rng.normal(size=(1500, 4))
+    return as_table(weather, month % 2 ^ (rng.random(1500) < 0.1), month=[f"M{m}" for m in month])
+
+
 def on_a_grid(rng):
     cells = rng.integers(6, size=(800, 4))
     return as_table(cells, cells[:, :3].sum(axis=1) % 2).sort_values(["v0", "v1", "v2", "v3"])
@@ -160,6 +177,10 @@ INDEPENDENT = {
     "shops": lambda rng: shops(rng, 1500),
     "by shop": lambda rng: described_shops(rng).sort_values("shop"),
     "shops with a rent": described_shops,
+    "products that decide": lambda rng: noise(
+        rng, (code := rng.integers(60, size=1200)) % 2
+    ).assign(product=[f"product {number}" for number in code]),
+    "seasons": seasons,
     "a grid in order": on_a_grid,
     "fifty tight classes": lambda rng: as_table(*make_blobs(1000, 8, centers=50, random_state=0)),
     "rounded": lambda rng: weak(rng, 1000, 2)[["v0", "v1", "v2", "y"]].round(1),

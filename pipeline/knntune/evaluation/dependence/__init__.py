@@ -11,7 +11,7 @@ among the training rows, and k-NN looks its label up instead of predicting it.
 """
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -135,9 +135,7 @@ def _choose(probe: Probe, groupings: list[Grouping]) -> tuple[Grouping | None, G
     weights = {grouping: probe.weigh(grouping) for grouping in groupings}
     dataset, serious = probe.dataset, [each for each in groupings if weights[each].matters]
 
-    @cache
-    def near_copies(given: Grouping | None) -> list[Grouping]:
-        return [each for each in by_near_copies(probe, given) if probe.weigh(each, given).matters]
+    near_copies = cache(partial(by_near_copies, probe))
 
     def is_coarse_feature(grouping: Grouping) -> bool:
         """Rows of one patient share an age, but most rows that share an age are not related."""
@@ -145,7 +143,7 @@ def _choose(probe: Probe, groupings: list[Grouping]) -> tuple[Grouping | None, G
         return is_feature and any(
             _count_related(dataset, grouping) > _COARSE * _count_related(dataset, finer)
             and not probe.weigh(grouping, finer).matters
-            for finer in (*serious, *near_copies(None))
+            for finer in filter(None, [*serious, near_copies(None)])
         )
 
     def preference(grouping: Grouping) -> tuple[bool, bool, float]:
@@ -155,7 +153,7 @@ def _choose(probe: Probe, groupings: list[Grouping]) -> tuple[Grouping | None, G
     fit = sorted((each for each in serious if not is_coarse_feature(each)), key=preference)
     enough = (each for each in fit if not any(probe.weigh(other, each).matters for other in fit))
     chosen = next(enough, max(fit, key=lambda each: weights[each].rise, default=None))
-    return chosen, next(iter(near_copies(chosen)), None)
+    return chosen, near_copies(chosen)
 
 
 def _count_related(dataset: Dataset, grouping: Grouping) -> float:

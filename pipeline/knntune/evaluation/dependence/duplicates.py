@@ -8,7 +8,6 @@ twins, which differ in one cell.
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -52,8 +51,8 @@ _BLUR = 2
 # Where clumps touch, a row's gap closes. It still names as many rows as a clear clump usually has,
 # within the radius that this share of those keep to, into clumps of this many times their size.
 _USUAL_RADIUS, _LARGEST_MERGED = 0.95, 2
-# That also joins rows that are merely alike, so it takes this rise from the gaps alone.
-_MOSTLY_CLUMPS = 0.15
+# That also joins rows that are merely alike, so it is kept only for this much rise.
+_MOSTLY_CLUMPS = 0.25
 _FEWEST_MEASURES = 3
 # A longer table is searched in cells of this many rows, cut anew in each pass.
 _WHOLE_ROWS, _CELL_ROWS, _PASSES = 50_000, 4000, 3
@@ -77,8 +76,8 @@ def find_records(dataset: Dataset) -> Codes | None:
     return pd.factorize(records)[0]
 
 
-def by_near_copies(probe: Probe, given: Grouping | None) -> Iterator[Grouping]:
-    """Small clumps of rows, with a gap between them and all others.
+def by_near_copies(probe: Probe, given: Grouping | None) -> Grouping | None:
+    """Small clumps of rows, with a gap between them and all others, if they matter.
 
     They come on top of the `given` grouping. Where there are measures, they alone count: rows
     that share all categories clump by nature.
@@ -97,28 +96,27 @@ def by_near_copies(probe: Probe, given: Grouping | None) -> Iterator[Grouping]:
     if given:
         changes *= ~given.relates(probe.queries, nearest[:, :1])[:, 0]
     if probe.rise(changes)[0] < LEAST_RISE:
-        return
+        return None
     usual = np.median(sizes[sizes > 0])
     radius = np.quantile(distances[sizes > 0, sizes[sizes > 0] - 1], _USUAL_RADIUS)
     k = min(NEIGHBORS, 2 * int(np.quantile(sizes[sizes > 0], _USUAL_RADIUS)) + 2)
     firm, loose, lengths = [], [], []
     for rows, distances, nearest in search_all(probe.points(view), k, probe.threads, _PASSES):
-        ranks, links = (
-            np.arange(nearest.shape[1]),
-            np.stack(np.broadcast_arrays(rows[:, None], nearest)),
-        )
+        ranks = np.arange(nearest.shape[1])
+        links = np.stack(np.broadcast_arrays(rows[:, None], nearest))
         inside = ranks < _clump_sizes(distances, blur, dimensions, _LIKELY_GAP)[:, None]
         near = (ranks < usual) & (distances <= radius)
         firm.append(links[:, inside].astype(np.int32))
         loose.append(links[:, near].astype(np.int32))
         lengths.append(distances[near])
     clumps = _clumps(np.hstack(firm), len(labels))
-    found = Grouping("copies", clumps, probe.everything)
-    if probe.weigh(found, given).rise >= _MOSTLY_CLUMPS:
-        shortest_first = np.hstack(loose)[:, np.concatenate(lengths).argsort(kind="stable")]
-        clumps = _merged(clumps, clumps[shortest_first], _LARGEST_MERGED * (usual + 1))
-    if makes_groups(clumps):
-        yield replace(found, places=clumps)
+    shortest_first = np.hstack(loose)[:, np.concatenate(lengths).argsort(kind="stable")]
+    merged = _merged(clumps, clumps[shortest_first], _LARGEST_MERGED * (usual + 1))
+    for codes, least_rise in ((merged, _MOSTLY_CLUMPS), (clumps, LEAST_RISE)):
+        found = Grouping("copies", codes, probe.everything, least_rise=least_rise)
+        if makes_groups(codes) and probe.weigh(found, given).matters:
+            return found
+    return None
 
 
 def search_all(
