@@ -153,6 +153,11 @@ def described_shops(rng):
     return table.assign(rent=rng.normal(size=40)[table.shop.str[5:].astype(int)])
 
 
+def products(rng):
+    codes = rng.integers(60, size=1200)
+    return noise(rng, codes % 2).assign(product=[f"product {code}" for code in codes])
+
+
 def seasons(rng):
     month = rng.integers(12, size=1500)
     weather = 4 * rng.normal(size=(12, 4))[month] + rng.normal(size=(1500, 4))
@@ -177,9 +182,7 @@ INDEPENDENT = {
     "shops": lambda rng: shops(rng, 1500),
     "by shop": lambda rng: described_shops(rng).sort_values("shop"),
     "shops with a rent": described_shops,
-    "products that decide": lambda rng: noise(
-        rng, (code := rng.integers(60, size=1200)) % 2
-    ).assign(product=[f"product {number}" for number in code]),
+    "products that decide": products,
     "seasons": seasons,
     "a grid in order": on_a_grid,
     "fifty tight classes": lambda rng: as_table(*make_blobs(1000, 8, centers=50, random_state=0)),

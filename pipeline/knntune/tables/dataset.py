@@ -137,9 +137,9 @@ def make_dataset(
     if frame.index.dtype.kind in "iu" and not frame.index.name:
         return dataset
     # An index of dates or keys is no feature, but may show which rows belong together.
-    index = frame.index[dataset.rows - 1].to_frame(index=False, allow_duplicates=True)
+    index = pd.DataFrame(index=frame.index[dataset.rows - 1]).reset_index(allow_duplicates=True)
     index.columns = pd.Index(
-        [f"{name} (index)" if name else "the index" for name in frame.index.names]
+        f"{name} (index)" if name else "the index" for name in frame.index.names
     )
     aside = [] if dataset.aside is None else [dataset.aside.reset_index(drop=True)]
     return replace(dataset, aside=pd.concat([*aside, index], axis=1))

@@ -30,9 +30,7 @@ from knntune.tables.numbers import is_whole
 
 # Groups up to this size are too small to be categories that new rows will come from.
 SMALL_GROUP = 25
-# To call a feature a key costs that feature, so the evidence must be stronger: this much rise, and
-# this much affinity for small groups or runs of rows; for large, scattered groups with one label
-# each; and for other large ones.
+# See `_bars`.
 _FEATURE_RISE, _FEATURE_AFFINITY, _SUBJECT_AFFINITY, _CATEGORY_AFFINITY = 0.1, 0.2, 0.6, 0.85
 # In one column alone, even a smooth effect on the label gives some rise.
 _ALONE_RISE = 0.3
@@ -163,20 +161,17 @@ def _by_features(probe: Probe) -> Iterator[Grouping]:
     # With the column itself in the search, neighbours share it at least as often as without.
     nearest = probe.nearest(probe.everything)[1][:, 0]
     shared = {
-        at: np.mean(codes[queries] == codes[nearest]) - _asked_affinity(codes, dataset.labels)
+        at: np.mean(codes[queries] == codes[nearest]) - _bars(codes, dataset.labels)[0]
         for at, codes in keys.items()
-        if kinds[at] != "numeric" or not _is_smooth(values[:, at], queries, nearest)
+        if kinds[at] != "numeric"
+        or not _is_smooth(values[:, at], queries, nearest)
+        or _has_one_label(codes, dataset.labels)
     }
     for at in sorted(shared, key=shared.__getitem__, reverse=True)[:_FEATURES_TRIED]:
         if shared[at] > 0 and (view := _less(probe, [at, *_aliases(probe, keys[at])])):
-            yield Grouping(
-                "group",
-                keys[at],
-                view,
-                used[at].name,
-                least_affinity=_asked_affinity(keys[at], dataset.labels),
-                least_rise=_FEATURE_RISE,
-            )
+            affinity, rise = _bars(keys[at], dataset.labels)
+            key = Grouping("group", keys[at], view, used[at].name)
+            yield replace(key, least_affinity=affinity, least_rise=rise)
 
 
 def _codes(probe: Probe, at: int) -> Codes:
@@ -190,13 +185,18 @@ def _usual_size(codes: Codes) -> float:
     return float(np.median(np.bincount(codes)[codes]))
 
 
-def _asked_affinity(codes: Codes, labels: Codes) -> float:
+def _bars(codes: Codes, labels: Codes) -> tuple[float, float]:
+    """The affinity and the rise that it takes to call a feature a key, which costs that feature.
+
+    The more its groups look like those of a category, the higher they are.
+    """
+    size, has_one_label = _usual_size(codes), _has_one_label(codes, labels)
     in_runs = np.count_nonzero(np.diff(codes)) <= 2 * codes.max()
-    if in_runs or _usual_size(codes) <= SMALL_GROUP:
-        return _FEATURE_AFFINITY
-    if _has_one_label(codes, labels):
-        return _SUBJECT_AFFINITY
-    return _CATEGORY_AFFINITY if _usual_size(codes) <= _LARGEST_SUBJECT else np.inf
+    if size <= SMALL_GROUP or in_runs:
+        return (0, LEAST_RISE) if has_one_label else (_FEATURE_AFFINITY, _FEATURE_RISE)
+    if has_one_label:
+        return _SUBJECT_AFFINITY, _FEATURE_RISE
+    return _CATEGORY_AFFINITY if size <= _LARGEST_SUBJECT else np.inf, _FEATURE_RISE
 
 
 def _leaders(codes: Codes) -> Codes:
