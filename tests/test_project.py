@@ -2,12 +2,15 @@
 
 import json
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
+import sys
 import tomllib
 from contextlib import ExitStack
 
+import pytest
 import yaml
 from mlflow import MlflowClient
 from typer.main import get_command
@@ -28,6 +31,26 @@ def test_entry_points_take_every_option_of_their_commands():
         names = {option.opts[0].strip("-").replace("-", "_") for option in command.params}
         assert set(entry["parameters"]) == names | {"caller"}
         assert set(re.findall(r"{(\w+)}", entry["command"])) == names | {"caller"}
+
+
+@pytest.mark.parametrize("empty", ["", '""'], ids=["posix", "windows"])
+def test_an_empty_parameter_is_not_given(empty):
+    translate = runpy.run_path(str(ROOT / "pipeline" / "__main__.py"))["translate"]
+    arguments = [empty, f"--target={empty}", f"--drop={empty}", f"--json={empty}", "--seed=0"]
+    assert [part for each in arguments for part in translate(each)] == ["--seed=0"]
+
+
+def test_a_new_store_is_put_in_place_closed(tmp_path):
+    """Windows lets no open file be renamed."""
+    script = """
+import pathlib, psutil
+from knntune.tracking.store import create_sqlite_store
+create_sqlite_store()
+held = [pathlib.Path(file.path) for file in psutil.Process().open_files()]
+assert not any(path.is_relative_to(pathlib.Path.cwd()) for path in held)
+"""
+    run(tmp_path, sys.executable, "-c", script)
+    assert [path.name for path in tmp_path.iterdir()] == ["mlflow.db"]
 
 
 def test_mlflow_run_works_from_the_callers_folder(tmp_path):

@@ -1,5 +1,6 @@
 import html
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +11,8 @@ import pandas as pd
 import pytest
 
 from job import PLANS, SPEND, customers, read_until, run, started
+from knntune.errors import UserError
+from knntune.workflow import tune
 from related import visits
 
 QUICK = ["--config", "quick.yaml", "--trials", "2"]
@@ -78,10 +81,10 @@ def test_a_time_column_tests_on_the_latest_rows(study, knntune, client, tmp_path
         (["customers.csv", "--scoring", "f1"], "f1_macro"),
         (["customers.csv", "--out", "mlruns"], "not overwritten"),
         (["customers.csv", "--out", "new.csv"], "not a folder"),
-        (["customers.csv", "--config", "huge_k.yaml"], "k"),  # found after the run has begun
+        (["customers.csv", "--config", "huge_k.yaml"], "rows of a fold. Lower k"),
     ],
 )
-def test_a_mistake_gets_one_line_and_status_2(study, knntune, client, arguments, cause):
+def test_a_mistake_gets_one_line_and_status_2(study, knntune, arguments, cause):
     Path("empty.csv").touch()
     Path("one_class.csv").write_text("x,y\n1.5,a\n2.5,a\n0.1,a\n")
     Path("huge_k.yaml").write_text("space: {k: [9999]}")
@@ -89,7 +92,18 @@ def test_a_mistake_gets_one_line_and_status_2(study, knntune, client, arguments,
     message = done.err.splitlines()[-1]
     assert (done.status, done.out) == (2, "")
     assert message.startswith("Error: ") and cause in message
-    assert not running(client)
+
+
+def test_a_mistake_in_mid_study_ends_its_run(study, knntune, client, monkeypatch):
+    def write_model(*_):
+        assert len(running(client)) > before
+        raise UserError("It cannot be saved.")
+
+    before = len(running(client))
+    monkeypatch.setattr(tune, "write_model", write_model)
+    done = knntune("tune", "customers.csv", *QUICK)
+    run_id = re.search(r"It cannot be saved. Then go on with --resume (\w+)", done.err)[1]
+    assert done.status == 2 and client.get_run(run_id).info.status == "FAILED"
 
 
 def test_an_unknown_experiment_is_a_mistake(study, knntune):

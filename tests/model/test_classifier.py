@@ -180,8 +180,9 @@ def test_a_frames_columns_must_match_by_name():
     frame = pd.DataFrame({"x": [0, 10], "y": [5.0, 0.0]})
     model = KNNClassifier(1).fit(frame, ["a", "b"])
     assert model.predict(frame).tolist() == ["a", "b"]
-    with pytest.raises(ValueError, match="same order"):
-        model.predict(frame[["y", "x"]])
+    assert model.predict(frame[["y", "x"]]).tolist() == ["a", "b"]
+    with pytest.raises(ValueError, match="yet now missing"):
+        model.predict(frame[["y"]])
 
 
 def test_later_changes_to_the_training_array_do_not_reach_the_model():

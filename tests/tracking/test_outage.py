@@ -28,14 +28,42 @@ PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
 
 @contextmanager
-def server(folder, port):
+def server(folder, port, *options):
     command = f"mlflow server --host 127.0.0.1 --port {port} --workers 1"
     variables = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     store = "--backend-store-uri=sqlite:///server.db"
-    with started(folder, *command.split(), store, variables=variables) as process:
+    with started(folder, *command.split(), store, *options, variables=variables) as process:
         wait_for_port(port, process)
         yield process
     wait_until(lambda: not is_listening(port))
+
+
+def test_a_server_that_is_up_and_refuses_is_told_at_once_with_what_there_is(study, tmp_path):
+    for name in ("customers.csv", "quick.yaml"):
+        shutil.copy(name, tmp_path)
+    port, blocked = free_port(), tmp_path / "artifacts"
+    variables = {"MLFLOW_TRACKING_URI": f"http://127.0.0.1:{port}"}
+    command = ["knntune", "tune", "customers.csv", "--config=quick.yaml", "--json"]
+    with server(tmp_path, port, "--artifacts-destination=artifacts"):
+        blocked.mkdir(exist_ok=True)
+        (blocked / "0").touch()  # A file, where the experiment's folder should be.
+        with started(tmp_path, *command, variables=variables, **PIPES) as tuning:
+            out, err = tuning.communicate()
+        assert (tuning.returncode, out) == (2, "") and "Tuning" not in err
+        assert (
+            "Cannot log to MLflow" in err
+            and "It says: Internal Server Error" in err.splitlines()[-1]
+        )
+
+        (blocked / "0").unlink()
+        (blocked / "0").mkdir()
+        (blocked / "0" / "models").touch()
+        with started(tmp_path, *command, "--trials=2", variables=variables, **PIPES) as tuning:
+            out, err = tuning.communicate()
+    result = json.loads(out)
+    assert tuning.returncode == 2 and not result["logged"] and result["test_error"] < 0.6
+    assert read_model(result["model_uri"]).candidate.k == result["best"]["k"]
+    assert f"--resume {result['run_id']}" in err.splitlines()[-1]
 
 
 def test_a_study_outlasts_its_tracking_server(study, tmp_path):

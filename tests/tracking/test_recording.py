@@ -4,6 +4,7 @@ import re
 import pytest
 from mlflow.artifacts import load_text
 
+from knntune.tracking import trials as trial_runs
 from knntune.workflow.settings import parse_settings
 
 
@@ -46,6 +47,28 @@ def test_the_first_of_equal_trials_sorts_first(study, knntune, client, tmp_path)
     )
     assert len(others) == 2
     assert (first.data.tags["trial"], first.data.tags["winner"]) == ("0", "true")
+
+
+@pytest.mark.parametrize("finished", [False, True])
+def test_a_trial_may_be_deleted_in_mid_study(study, knntune, client, monkeypatch, finished):
+    fill, seen = trial_runs._fill, set()
+
+    def fill_and_delete(run_id, trial):
+        """Each trial's first run is deleted, before or after it is filled."""
+        is_first = trial.number not in seen
+        seen.add(trial.number)
+        if is_first and not finished:
+            client.delete_run(run_id)
+        fill(run_id, trial)
+        if is_first:
+            client.delete_run(run_id)
+
+    monkeypatch.setattr(trial_runs, "_fill", fill_and_delete)
+    done = knntune("tune", "customers.csv", "--config=quick.yaml", "--trials=3", "--json")
+    assert done.status == 0, done.err
+    run_id = json.loads(done.out)["run_id"]
+    (winner,) = client.search_runs(["0"], f"tags.`mlflow.parentRunId` = '{run_id}'")
+    assert winner.data.tags["winner"] == "true"
 
 
 def test_the_parent_holds_the_settings_the_digest_and_the_report(study, client):

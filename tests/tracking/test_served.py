@@ -1,5 +1,7 @@
 import io
 import json
+import re
+import shutil
 import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +13,7 @@ import pytest
 import requests
 from sklearn.dummy import DummyClassifier
 
-from job import PLANS, SPEND, customers, free_port, run, started, wait_for_port
+from job import PLANS, QUICK, SPEND, customers, free_port, run, started, wait_for_port
 from knntune import TunedKNNClassifier
 
 
@@ -59,13 +61,13 @@ def test_every_way_to_predict_gives_the_same_answers(study, model, rows, post, k
 import json, sys, mlflow.pyfunc, pandas
 model, rows = mlflow.pyfunc.load_model("model"), pandas.read_csv("new.csv")
 answers = model.predict(rows).tolist(), model.predict(rows, {"probabilities": True}).values.tolist()
-print(json.dumps([*answers, sys.modules["knntune"].__file__, list(sys.modules)]))
+print(json.dumps([*answers, sys.modules[model.loader_module].__file__, list(sys.modules)]))
 """
     libraries = sysconfig.get_path("purelib")
     done = run(study.folder, sys.executable, "-S", "-c", script, PYTHONPATH=libraries)
     *answers, code, modules = json.loads(done.stdout)
     assert answers == [labels, probabilities.tolist()]
-    assert "model/code/knntune" in code
+    assert "model/code/knntune_" in code
     assert not {"optuna", "sklearn", "typer"} & set(modules)
 
 
@@ -81,6 +83,58 @@ def test_a_bad_request_gets_a_400_that_names_the_column(rows, post, age):
     reply = post(dataframe_records=[records(rows.drop(columns="age"))[0] | age])
     assert reply.status_code == 400
     assert "'age'" in reply.json()["message"].rpartition("Error:")[2]
+
+
+def test_a_csv_request_gets_the_commands_answers_or_a_400(study, knntune, tmp_path):
+    sizes = enumerate(np.random.default_rng(0).integers(100, 9000, 120))
+    lines = [f"{size:_};{at},5;{size > 3000}".replace("_", ".") for at, size in sizes]
+    (data := tmp_path / "t.csv").write_text("\n".join(["size;z;y", *lines]))
+    knntune("tune", data, "--config=quick.yaml", "--trials=2", "--out", tmp_path / "m")
+    command = f"mlflow models serve -m m --env-manager local --port {(port := free_port())}"
+    with started(tmp_path, *command.split()) as process:
+        wait_for_port(port, process)
+
+        def post(text):
+            url = f"http://127.0.0.1:{port}/invocations"
+            return requests.post(url, text, headers={"Content-Type": "text/csv"})
+
+        assert post('size,z\n8.281,"60,5"\n850,"60,5"\n').json() == {"predictions": [True, False]}
+        assert post("size,z\n8.281,60.5\n8281,60.5\n").json() == {"predictions": [False, True]}
+        for text, cause in (("size,z\n8.281,60\n", "thousands"), ("size,z\n1,2,3\n", "2 cells")):
+            assert (reply := post(text)).status_code == 400 and cause in reply.json()["message"]
+
+
+def test_each_model_runs_its_own_code_and_leaves_the_installed_package(study, knntune, tmp_path):
+    shutil.copytree("model", tmp_path / "older")
+    (served,) = (tmp_path / "older").glob("code/*/tracking/served.py")
+    served.write_text(served.read_text().replace("return model.predict(rows)", 'return ["older"]'))
+    knntune(
+        "tune", "customers.csv", "--config=quick.yaml", "--trials=1", "--out", tmp_path / "newer"
+    )
+    script = f"""
+import json, mlflow.pyfunc, pandas
+older, newer = (mlflow.pyfunc.load_model(name) for name in ("older", "newer"))
+import knntune
+rows = pandas.read_csv({str(study.folder / "new.csv")!r})
+assert all(type(each.get_raw_model()) is knntune.TunedKNNClassifier for each in (older, newer))
+print(json.dumps([older.predict(rows)[0], newer.predict(rows)[0], knntune.__file__]))
+"""
+    older, newer, package = json.loads(run(tmp_path, sys.executable, "-c", script).stdout)
+    assert older == "older" and newer in PLANS and not package.startswith(str(tmp_path))
+
+
+def test_the_report_and_the_example_quote_no_cell(study, knntune, client, tmp_path):
+    wards = ["Oncology", "ONCOLOGY", "Oncology", "Surgery", "Psychiatry"] * 18
+    table = customers(90).assign(ward=wards, dose=["withheld", *map(str, np.arange(89) / 7)])
+    table.to_csv(tmp_path / "t.csv", index=False)
+    (config := tmp_path / "c.yaml").write_text(QUICK + "table: {kinds: {dose: numeric}}")
+    options = "--target=plan", "--config", config, "--trials=1", "--json", "--out", tmp_path / "m"
+    done = knntune("tune", tmp_path / "t.csv", *options)
+    assert "'ONCOLOGY' is read as 'Oncology'" in done.err and "'withheld'" in done.err
+    client.download_artifacts(json.loads(done.out)["run_id"], "", str(tmp_path))
+    for name in ("report.html", "columns.csv", "m/input_example.json"):
+        text = (tmp_path / name).read_text()
+        assert "ward" in text and not re.search("(?i)oncology|surgery|psychiatry|withheld", text)
 
 
 def test_the_signature_takes_ordinary_rows(model):
@@ -107,9 +161,15 @@ def test_the_folder_holds_no_pickle_no_left_out_column_and_few_requirements(stud
     files = [path for path in (study.folder / "model").rglob("*") if path.is_file()]
     stored = b"".join(path.read_bytes() for path in files if "code" not in path.parts)
     assert not [path for path in files if path.suffix in (".pkl", ".pickle", ".joblib")]
-    assert b"Somewhere" not in stored and b"70001" not in stored
+    assert b"Somewhere" not in stored
+    # Scaled or not, an identifier that counts the rows would rise with their numbers.
+    with np.load(study.folder / "model/data/knntune/arrays.npz") as arrays:
+        assert len(arrays["column_weights"]) == 4
+        assert not any(((a > 70_000) & (a < 70_301)).any() for a in arrays.values())
+        assert not (np.diff(arrays["references"], axis=0) > 0).all(axis=0).any()
     requirements = (study.folder / "model/requirements.txt").read_text().split()
     assert [line.partition("==")[0] for line in requirements] == [
+        "joblib",
         "mlflow",
         "numba",
         "numpy",
@@ -123,5 +183,7 @@ def test_labels_keep_their_type(study, knntune, classes, tmp_path, monkeypatch):
     table.to_csv(data := tmp_path / "table.csv", index=False)
     knntune("tune", data, "--config", "quick.yaml", "--trials", 1, "--out", tmp_path / "model")
     monkeypatch.setattr(sys, "path", sys.path.copy())
-    labels = mlflow.pyfunc.load_model(str(tmp_path / "model")).predict(table).tolist()
+    model = mlflow.pyfunc.load_model(str(tmp_path / "model"))
+    labels, (output,) = model.predict(table).tolist(), model.metadata.get_output_schema().inputs
+    assert output.type.to_python() is type(classes[0])  # Spark infers its type from this.
     assert {(type(label), label) for label in labels} == {(type(c), c) for c in classes}

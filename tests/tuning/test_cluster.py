@@ -141,5 +141,7 @@ def test_a_worker_without_knntune_is_named(scheduler, study, knntune, tmp_path):
 def test_an_address_with_no_scheduler_is_a_mistake(study, knntune, address):
     before = journals(study.folder)
     done = knntune("tune", "customers.csv", "--scheduler", address.format(port=free_port()))
-    assert done.status == 2 and "No Dask scheduler answers" in done.err.splitlines()[-1]
+    assert done.status == 2 and "Cannot reach a Dask scheduler" in done.err.splitlines()[-1]
+    done = knntune("tune", "--scheduler", f"tls://127.0.0.1:{free_port()}")
+    assert done.status == 2 and "TLS" in done.err.splitlines()[-1]
     assert journals(study.folder) == before

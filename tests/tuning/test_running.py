@@ -21,6 +21,7 @@ from knntune.tuning.running import Studies, run_study
 from knntune.tuning.settings import StudySettings
 
 PLAIN = {"metric_learning": ["none"]}
+UNIFORM = PLAIN | {"weights": ["uniform"]}
 
 
 def table(rows, gap=1.0, classes=2):
@@ -59,6 +60,37 @@ def test_a_study_stopped_after_every_trial_is_the_uninterrupted_one(tmp_path, ga
         assert max(counts) - min(counts) <= 1
     assert sittings > 15
     assert records(parts) == records(whole)
+
+
+class StopsAtLook(Budget):
+    """Each checkpoint, and each turn between two trials, looks at whether it has been stopped."""
+
+    def __init__(self, looks):
+        super().__init__()
+        self.looks = looks
+
+    @property
+    def stopped(self):
+        self.looks -= 1
+        return self.looks < 0
+
+
+@pytest.mark.parametrize(
+    ("gap", "space"), [(0.2, UNIFORM), (1, {"metric_learning": ["none", "weights"]})]
+)
+def test_a_study_stopped_at_any_checkpoint_resumes_to_the_same_winner(tmp_path, gap, space):
+    dataset = table(600 if gap < 1 else 200, gap)
+    settings = StudySettings(trials=4, folds=2, n_jobs=1, scoring="log_loss", space=space)
+    whole = run(dataset, settings, counter := StopsAtLook(10**6), "holdout")[1]
+    provisional = 0
+    for looks in range(10**6 - counter.looks):
+        with open_journal(path := tmp_path / f"{looks}.log") as journal:
+            (part,) = run(dataset, settings, StopsAtLook(looks), "holdout", journal)[1]
+        provisional += part.trials[-1].provisional
+        with open_journal(path) as journal:
+            resumed = run(dataset, settings, Budget(), "holdout", journal)[1]
+        assert records(resumed) == records(whole)
+    assert provisional or gap == 1  # Among weak classes, the range of k doubles.
 
 
 def test_a_spent_limit_still_gives_the_best_k_a_model_and_an_error():

@@ -101,8 +101,8 @@ def test_the_seed_decides_the_study_and_the_cores_do_not():
 
 def test_a_spent_time_limit_still_gives_a_winner(searches):
     result = study(blobs(200, gap=3), {}, time_limit=1e-9)
-    assert len(searches) == 1
-    assert result.best in result.trials
+    assert len(searches) == 1 and result.cut_short
+    assert result.best.metrics["cv_error"] < 0.02
 
 
 @pytest.mark.parametrize(

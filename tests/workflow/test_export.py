@@ -46,14 +46,59 @@ def test_changed_data_is_noticed(study, knntune, client, tmp_path):
     assert knntune("export", loser, "--out", out, "--data", "customers.csv").status == 0
 
 
-@pytest.mark.parametrize("is_model", [False, True])
-def test_the_users_files_are_never_overwritten(study, knntune, tmp_path, is_model):
-    if is_model:
-        shutil.copytree("model", tmp_path, dirs_exist_ok=True)
-    (notes := tmp_path / "notes.txt").write_text("mine")
-    done = knntune("export", study.run_id, "--out", tmp_path)
-    assert done.status == 2 and "notes.txt" in done.err
+@pytest.mark.parametrize("kind", ["no model", "a model", "a model without an inventory"])
+@pytest.mark.parametrize("name", ["notes.txt", "data/mine.csv", "data/knntune/a", "code/mine.py"])
+def test_the_users_files_are_never_overwritten(study, knntune, tmp_path, kind, name):
+    if kind != "no model":
+        (shutil.copytree if kind == "a model" else copy_as_of_0_2)("model", tmp_path / "m")
+    (notes := tmp_path / "m" / name).parent.mkdir(parents=True, exist_ok=True)
+    notes.write_text("mine")
+    done = knntune("export", study.run_id, "--out", tmp_path / "m")
+    assert done.status == 2 and name in done.err
     assert notes.read_text() == "mine"
+
+
+def copy_as_of_0_2(model, folder):
+    shutil.copytree(model, folder)
+    (folder / "data/knntune/files.json").unlink()
+    next((folder / "code").iterdir()).rename(folder / "code/knntune")
+
+
+def test_a_file_of_ours_that_the_user_has_changed_is_theirs(study, knntune, tmp_path):
+    shutil.copytree("model", out := tmp_path / "m")
+    (out / "requirements.txt").write_text("mine")
+    done = knntune("tune", "customers.csv", "--out", out)
+    assert done.status == 2 and "requirements.txt" in done.err
+
+
+@pytest.mark.parametrize("copy", [shutil.copytree, copy_as_of_0_2])
+def test_a_model_that_is_replaced_is_named(study, knntune, tmp_path, copy):
+    copy("model", out := tmp_path / "m")
+    (cache := next((out / "code").iterdir()) / "__pycache__").mkdir(exist_ok=True)
+    (cache / "errors.cpython-311.pyc").touch()
+    done = knntune("export", study.run_id, "--out", out)
+    assert f"replaced the model that was in {out}: k={study.best['k']}," in done.out
+
+
+def test_a_deleted_model_is_fitted_again_though_its_trial_is_gone(study, knntune, client, tmp_path):
+    options = "--config", "quick.yaml", "--trials", 3, "--json", "--out", tmp_path / "first"
+    result = json.loads(knntune("tune", "customers.csv", *options).out)
+    client.delete_logged_model(result["model_uri"].removeprefix("models:/"))
+    its_winner = f"tags.`mlflow.parentRunId` = '{result['run_id']}' AND tags.winner = 'true'"
+    client.delete_run(client.search_runs(["0"], its_winner)[0].info.run_id)
+    done = knntune("export", result["run_id"], "--out", tmp_path / "m")
+    assert done.status == 0, done.err
+    answers = [knntune("predict", tmp_path / name, "new.csv").out for name in ("first", "m")]
+    assert answers[0] == answers[1] != ""
+
+
+def test_an_earlier_releases_model_is_exported_with_todays_code(study, knntune, client, tmp_path):
+    options = "--config", "quick.yaml", "--trials", 1, "--json"
+    result = json.loads(knntune("tune", "customers.csv", *options).out)
+    logged = client.get_logged_model(result["model_uri"].removeprefix("models:/"))
+    Path(logged.artifact_location, "data/knntune/files.json").unlink()
+    done = knntune("export", result["run_id"], "--out", tmp_path / "m")
+    assert result["model_uri"] not in done.out and (tmp_path / "m/data/knntune/files.json").exists()
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt, OSError])

@@ -52,12 +52,65 @@ def test_a_file_with_no_rows_gives_a_header(study, knntune, tmp_path):
     assert table_of(knntune("predict", "model", data)).shape == (0, 4)
 
 
-def test_a_skipped_row_is_named(study, knntune, tmp_path):
-    header, first, second, *_ = (study.folder / "new.csv").read_text().splitlines()
-    (data := tmp_path / "rows.csv").write_text("\n".join([header, first, ",,,,,", second]))
-    done = knntune("predict", "model", data)
-    assert len(table_of(done)) == 2
-    assert "1 row(s) of empty cells were skipped, from line 3" in done.err
+def tuned_on(knntune, folder, text):
+    (folder / "table.csv").write_text(text)
+    options = "--config", "quick.yaml", "--trials", 1, "--out", folder / "model"
+    assert (done := knntune("tune", folder / "table.csv", *options)).status == 0, done.err
+
+    def answers(rows):
+        (folder / "rows.csv").write_text(rows)
+        return knntune("predict", folder / "model", folder / "rows.csv").out.splitlines()
+
+    return answers
+
+
+@pytest.mark.parametrize("explain", [[], ["--explain"]])
+def test_each_line_down_to_the_last_row_of_data_gets_a_row(study, knntune, tmp_path, explain):
+    header, first, second, third, *_ = (study.folder / "new.csv").read_text().splitlines()
+    lines = [header, first, ",,,,,", "# a remark", "Other region,,,,,", header, second, "", third]
+    (data := tmp_path / "rows.csv").write_text("\n".join([*lines, ",,,,,", "Source: the shop"]))
+    done = knntune("predict", "model", data, "--keep", "customer_id", *explain)
+    table, clean = table_of(done), table_of(knntune("predict", "model", "new.csv", *explain))
+    assert table["prediction"].isna().tolist() == [False, False, True, True, True, False, False]
+    assert table.pop("customer_id").dropna().to_dict() == {0: 70_001, 5: 70_002, 6: 70_003}
+    assert table.iloc[[0, 5, 6]].to_numpy().tolist() == clean[:3].to_numpy().tolist()
+    assert "remarks got an empty answer, from line 4" in done.err
+    knntune("predict", "model", data, *explain, "--out", tmp_path / "a.parquet")
+    assert pd.read_parquet(tmp_path / "a.parquet").isna().equals(table.isna())
+
+
+def test_a_blank_in_one_column_and_a_category_named_total_are_rows(study, knntune, tmp_path):
+    rows = "".join(f"{kind},{kind[0]}\n" for kind in ["Total", "Partial", "None", "Tiny"] * 30)
+    answers = tuned_on(knntune, tmp_path, "cover,y\n" + rows)
+    assert (
+        len(answers("cover\nPartial\n\nNone\n")) == len(answers("cover\nNone\nNone\nTotal\n")) == 4
+    )
+    assert answers("cover,other\nPartial,1\nTotal,\n")[-1].startswith("T,")
+
+
+@pytest.mark.parametrize(
+    "labels", [["2", "2.5", "3"], ["0.0", "1.0"], ["FALSE", "TRUE"], ["-1", "+1"]]
+)
+def test_labels_are_written_as_the_file_spelt_them(study, knntune, tmp_path, labels):
+    rows = (f"{at}.{row},{label}\n" for at, label in enumerate(labels) for row in range(100, 130))
+    header, *lines = tuned_on(knntune, tmp_path, "x,y\n" + "".join(rows))("x\n0.1\n1.1\n")
+    assert header.split(",")[1:] == [f"probability_{label}" for label in labels]
+    assert [line.split(",")[0] for line in lines] == labels[:2]
+
+
+def test_kept_columns_come_first_and_as_they_are_spelt(study, knntune, tmp_path):
+    keys = ["007", "NA", "1e3", "a, b", "=A1", ""]
+    rows = pd.read_csv("new.csv")[:6].assign(key=keys, prediction=1)
+    rows.to_csv(data := tmp_path / "rows.csv", index=False)
+    done = knntune("predict", "model", data, "--keep", "KEY", "--keep", "age")
+    table = pd.read_csv(io.StringIO(done.out), dtype=str, keep_default_na=False)
+    assert list(table)[:3] == ["key", "age", "prediction"]
+    assert table["key"].tolist() == [key.replace("=", "'=") for key in keys]
+    for name, cause in (("kye", "Did you mean 'key'"), ("prediction", "of its own")):
+        assert cause in knntune("predict", "model", data, "--keep", name).err
+    rows.assign(key=2**60 + rows.index).to_parquet(data := tmp_path / "rows.parquet")
+    knntune("predict", "model", data, "--keep", "key", "--out", tmp_path / "a.parquet")
+    assert pd.read_parquet(tmp_path / "a.parquet")["key"].tolist() == [2**60 + n for n in range(6)]
 
 
 def test_a_missing_column_is_named_and_the_old_output_stays(study, knntune, tmp_path):

@@ -4,6 +4,7 @@ import signal
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -19,6 +20,7 @@ from job import (
     wait_until,
 )
 from knntune.workflow.predict import read_model
+from related import weak
 
 TUNE = ["tune", "customers.csv", "--config", "quick.yaml"]
 
@@ -103,6 +105,18 @@ def test_settings_that_would_spoil_the_comparison_are_refused(begun, knntune):
     ]:
         done = knntune("tune", "--resume", begun["run_id"], *options)
         assert done.status == 2 and cause in done.err
+
+
+def test_a_trial_cut_short_while_its_k_grew_is_run_and_logged_again(
+    study, knntune, client, tmp_path
+):
+    weak(np.random.default_rng(0), 900, 0.5).to_csv(data := tmp_path / "weak.csv", index=False)
+    options = data, "--config=quick.yaml", "--trials=3", "--scoring=log_loss", "--json"
+    whole = json.loads(knntune("tune", *options).out)
+    part = json.loads(knntune("tune", *options, "--time-limit=0.001").out)
+    assert part["best"]["k"] <= 31 < whole["best"]["k"]
+    assert knntune("tune", "--resume", part["run_id"], "--time-limit=inf").status == 0
+    assert logged_trials(client, part["run_id"]) == logged_trials(client, whole["run_id"])
 
 
 def test_half_a_line_in_the_journal_costs_nothing(begun, knntune):

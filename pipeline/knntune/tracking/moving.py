@@ -2,8 +2,9 @@
 
 import sqlite3
 from contextlib import closing
+from itertools import product
 from pathlib import Path, PurePosixPath
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
 import mlflow
@@ -33,16 +34,27 @@ def follow_move() -> None:
     with closing(sqlite3.connect(file, timeout=20)) as database, database:
         if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():
             return
-        for (place,) in database.execute("SELECT artifact_uri FROM runs").fetchall():
-            old, found, rest = place.rpartition(f"/{_ARTIFACTS}/")
-            if found and (home := _new_home(_as_path(old), PurePosixPath(_ARTIFACTS, rest))):
-                new = home.as_uri() if old.startswith("file:") else home.as_posix()
-                for table, column in _PLACES:
-                    database.execute(
-                        f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                        f"WHERE substr({column}, 1, length(:old)) = :old",
-                        {"old": f"{old}/{_ARTIFACTS}/", "new": f"{new}/{_ARTIFACTS}/"},
-                    )
+        places = "SELECT artifact_uri FROM runs UNION SELECT artifact_location FROM experiments"
+        moves = {move for (place,) in database.execute(places) if (move := _find_move(place or ""))}
+        for (old, new), (table, column) in product(sorted(moves), _PLACES):
+            database.execute(
+                f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                f"WHERE substr({column}, 1, length(:old)) = :old",
+                {"old": f"{old}/{_ARTIFACTS}/", "new": f"{new}/{_ARTIFACTS}/"},
+            )
+
+
+def _find_move(place: str) -> tuple[str, str] | None:
+    """The folder that this place begins with, and what it should be, if that is something else.
+
+    MLflow takes the `%20` in a plain path for a space, so such a folder is given to it as a URI.
+    """
+    old, found, rest = place.rpartition(f"/{_ARTIFACTS}/")
+    folder = _as_path(old) if found else None
+    if "/" in rest and (home := _new_home(folder, PurePosixPath(_ARTIFACTS, rest))):
+        return old, home.as_uri() if old.startswith("file:") or "%" in str(home) else str(home)
+    is_misread = folder == Path.cwd() and not old.startswith("file:") and unquote(old) != old
+    return (old, Path.cwd().as_uri()) if is_misread and not Path(unquote(place)).exists() else None
 
 
 def after_move(path: Path, journal: Path) -> Path:

@@ -1,18 +1,25 @@
 """Tell a store that is away, which is worth waiting for, from one that has refused."""
 
 import re
+from contextlib import suppress
+from functools import partial
 
+import mlflow
 import requests
 from mlflow import MlflowException
+from mlflow.utils.credentials import get_default_host_creds
+from mlflow.utils.rest_utils import http_request
 
 from knntune.errors import exhaustion
 from knntune.tracking.moving import sqlite_file
 from knntune.tracking.server import remote_server
 
-# A server that is busy, or a proxy whose server is away. 500 is MLflow's answer to any failure.
-_PASSING = (408, 429, 502, 503, 504)
+# A server that is busy, or a proxy whose server is away. MLflow itself answers 500 to any failure
+# and 503 to what it has been told not to do, so those pass only if it is down.
+_PASSING = (408, 429, 502, 504)
 _GAVE_UP = re.compile(r"too many (\d{3}) error responses")
-_HEALTH_SECONDS = 3
+_UPLOAD = re.compile(r"/api/2.0/mlflow-artifacts/artifacts/\S*/(\S+)")
+_HEALTH_SECONDS, _MOST_CHARACTERS = 3, 1000
 
 
 def is_outage(error: Exception) -> bool:
@@ -21,9 +28,26 @@ def is_outage(error: Exception) -> bool:
     if sqlite_file():
         return "database is locked" in str(error)
     status = _status(error)
-    if status is not None and (status != 500 or not remote_server()):
-        return status in _PASSING or status == 500
-    return _is_lost_connection(error) or (status == 500 and not _is_up())
+    if status is not None and status not in (500, 503):
+        return status in _PASSING
+    return _is_lost_connection(error) or (status is not None and not _is_up())
+
+
+def with_servers_message(error: Exception) -> Exception:
+    """MLflow's client drops the answer to a failed upload, so ask again with an empty file."""
+    upload = _UPLOAD.search(str(error))
+    if not (upload and _GAVE_UP.search(str(error)) and remote_server()):
+        return error
+    server = get_default_host_creds(mlflow.get_tracking_uri())
+    send = partial(http_request, server, f"{upload[0]}.probe", max_retries=0, raise_on_status=False)
+    with suppress(MlflowException):
+        if not (reply := send("PUT", data=b"", timeout=_HEALTH_SECONDS)).ok:
+            said = reply.text[:_MOST_CHARACTERS]
+            return MlflowException(
+                f"the server cannot store {upload[1]}. See its log. It says: {said}"
+            )
+        send("DELETE", timeout=_HEALTH_SECONDS)
+    return error
 
 
 def _status(error: Exception) -> int | None:
@@ -44,7 +68,9 @@ def _is_lost_connection(error: BaseException | None) -> bool:
 
 
 def _is_up() -> bool:
-    """Any answer will do, as a login page may stand before it."""
+    """Any answer will do, as a login page may stand before it. Only a server can be asked."""
+    if not remote_server():
+        return False
     try:
         reply = requests.get(f"{remote_server()}health", timeout=_HEALTH_SECONDS)
     except requests.RequestException:

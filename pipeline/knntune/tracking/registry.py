@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import mlflow
+import yaml
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import LoggedModelOutput, Run
 from mlflow.models import Model as Manifest
@@ -36,7 +37,8 @@ def log_model(run: Run, folder: Path, candidate: Candidate) -> str:
 def _upload(client: MlflowClient, model_id: str, folder: Path) -> None:
     client.log_model_artifacts(model_id, str(folder))
     with TemporaryDirectory() as scratch:
-        manifest = Manifest.load(folder)
+        # `Manifest.load` would take the `%20` in a folder's name for a space.
+        manifest = Manifest.from_dict(yaml.safe_load((folder / "MLmodel").read_bytes()))
         manifest.model_id = model_id
         manifest.save(file := str(Path(scratch, "MLmodel")))
         client.log_model_artifact(model_id, file)

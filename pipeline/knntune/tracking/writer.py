@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import Condition, Thread
 from time import monotonic, sleep
 
-from knntune.tracking.outages import is_outage
+from knntune.tracking.outages import is_outage, with_servers_message
 from knntune.tracking.server import remote_server
 
 # Seconds: between two tries, before a silent store counts as away, and between looks at the clock.
@@ -77,7 +77,7 @@ class Writer:
                     sleep(_PAUSE)
                 if outage or (failures < _TRIES and remote_server()):
                     continue
-                self.refusal = self.refusal or error
+                self.refusal = self.refusal or with_servers_message(error)
                 self._on_refusal()
             failures = 0
             with self._changed:

@@ -1,0 +1,42 @@
+"""A project's folder can be moved or copied, whatever it is called."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from job import QUICK, customers, run
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
+def test_all_works_in_the_new_place_and_nothing_is_written_to_the_old(tmp_path, carry):
+    (old := tmp_path / "a b%20c").mkdir()
+    customers(120).to_csv(old / "table.csv", index=False)
+    customers(30, seed=1).to_csv(old / "test.csv", index=False)
+    (old / "quick.yaml").write_text(QUICK + "space: {metric_learning: none}")
+    tune = ["knntune", "tune", "table.csv", "--config=quick.yaml", "--trials=3", "--json"]
+    first = json.loads(run(old, *tune, "--test=test.csv").stdout)
+    run(old, "knntune", "export", first["run_id"], "--out=model", "--register=plans")
+    with closing(sqlite3.connect(old / "mlflow.db")) as database:
+        ((trial,),) = database.execute(
+            "SELECT run_uuid FROM tags WHERE key = 'trial' AND value = '0'"
+        )
+
+    carry(old, new := tmp_path / "the 100% new one")
+    if old.exists():  # The copy must not even read the old tables.
+        (old / "table.csv").write_text("changed")
+        (old / "test.csv").write_text("changed")
+    before = contents(old)
+    run(new, "knntune", "predict", "models:/plans@champion", "test.csv")
+    assert "Warning: The data" not in run(new, "knntune", "export", trial, "--out=model").stderr
+    more = run(new, "knntune", "tune", "--resume", first["run_id"], "--trials=4", "--json")
+    assert json.loads(more.stdout)["journal"].startswith(str(new))
+    run(new, *tune)
+    assert contents(old) == before
+    assert set(tmp_path.iterdir()) <= {old, new} and old.exists() == bool(before)
