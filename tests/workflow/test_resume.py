@@ -111,10 +111,10 @@ def test_settings_that_would_spoil_the_comparison_are_refused(begun, knntune):
 def test_a_trial_cut_short_while_its_k_grew_is_run_and_logged_again(
     study, knntune, client, tmp_path
 ):
-    weak(np.random.default_rng(0), 900, 0.3).to_csv(data := tmp_path / "weak.csv", index=False)
+    weak(np.random.default_rng(0), 900, 0.6).to_csv(data := tmp_path / "weak.csv", index=False)
     space = "space: {weights: uniform, metric_learning: none}"
     (config := tmp_path / "plain.yaml").write_text(QUICK + space)
-    options = data, "--config", config, "--trials=3", "--scoring=log_loss", "--json"
+    options = data, "--config", config, "--trials=3", "--scoring=roc_auc", "--json"
     whole = json.loads(knntune("tune", *options).out)
     part = json.loads(knntune("tune", *options, "--time-limit=0.001").out)
     assert part["best"]["k"] <= 31 < whole["best"]["k"]

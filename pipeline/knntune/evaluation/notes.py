@@ -59,6 +59,11 @@ def _describe_overlap(design: Design, tested: Rows) -> Iterator[str]:
             f"Test rows identical to a training row: {shared:,}. If they are copies, the error "
             "is too low."
         )
+    if design.dataset.groups is not None or design.dataset.places is not None:
+        yield (
+            "Only the tuning folds keep related rows together. If test rows are related to the "
+            "table's, the error is too low."
+        )
     if len(unseen := design.source.class_names[len(design.dataset.classes) :]):
         yield f"Only the test file has {_classes(unseen)}, so those rows count as errors."
 

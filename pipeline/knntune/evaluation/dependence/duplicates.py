@@ -26,6 +26,7 @@ from knntune.evaluation.dependence.probe import (
 )
 from knntune.tables.dataset import Dataset
 from knntune.tables.fingerprints import cell_hashes
+from knntune.threads import spread
 
 # A row that fills this share of a table is a common state, such as "nothing measured". Held
 # together it would be most of a fold. The floor keeps a tiny table's copies from passing for one.
@@ -55,7 +56,7 @@ _USUAL_RADIUS, _LARGEST_MERGED = 0.95, 2
 _MOSTLY_CLUMPS = 0.25
 _FEWEST_MEASURES = 3
 # A longer table is searched in cells of this many rows, cut anew in each pass.
-_WHOLE_ROWS, _CELL_ROWS, _PASSES = 50_000, 4000, 3
+_WHOLE_ROWS, _CELL_ROWS, _PASSES = 50_000, 2000, 3
 
 
 def find_records(dataset: Dataset) -> Codes | None:
@@ -110,8 +111,9 @@ def by_near_copies(probe: Probe, given: Grouping | None) -> Grouping | None:
         loose.append(links[:, near].astype(np.int32))
         lengths.append(distances[near])
     clumps = _clumps(np.hstack(firm), len(labels))
-    shortest_first = np.hstack(loose)[:, np.concatenate(lengths).argsort(kind="stable")]
-    merged = _merged(clumps, clumps[shortest_first], _LARGEST_MERGED * (usual + 1))
+    merged = _merged(
+        clumps, np.hstack(loose), np.concatenate(lengths), _LARGEST_MERGED * (usual + 1)
+    )
     for codes, least_rise in ((merged, _MOSTLY_CLUMPS), (clumps, LEAST_RISE)):
         found = Grouping("copies", codes, probe.everything, least_rise=least_rise)
         if makes_groups(codes) and probe.weigh(found, given).matters:
@@ -128,17 +130,21 @@ def search_all(
     """
     rng, whole = np.random.default_rng(0), len(points) <= _WHOLE_ROWS
 
-    def cells(rows: Codes) -> list[Codes]:
-        if whole or len(rows) <= _CELL_ROWS:
+    def cells(rows: Codes, lines: Floats, depth: int = 0) -> list[Codes]:
+        if depth == len(lines):
             return [rows]
-        line = np.einsum("ij,j->i", points[rows], rng.standard_normal(points.shape[1]))
+        line = lines[depth, rows]
         halves = np.split(rows[line.argpartition(len(rows) // 2)], [len(rows) // 2])
-        return [cell for half in halves for cell in cells(half)]
+        return [cell for half in halves for cell in cells(half, lines, depth + 1)]
+
+    def search_within(rows: Codes) -> tuple[Codes, Floats, Codes]:
+        distances, found = search(points[rows], points[rows], k + 1, threads)
+        return rows, *without_own(distances, rows[found], rows)
 
     for _ in range(1 if whole else passes):
-        for rows in cells(np.arange(len(points))):
-            distances, found = search(points[rows], points[rows], k + 1, threads)
-            yield rows, *without_own(distances, rows[found], rows)
+        cuts = 0 if whole else math.ceil(math.log2(len(points) / _CELL_ROWS))
+        lines = np.einsum("kj,ij->ki", rng.standard_normal((cuts, points.shape[1])), points)
+        yield from spread(search_within, cells(np.arange(len(points)), lines), threads)
 
 
 def _logs(distances: Floats, blur: float) -> Floats:
@@ -164,12 +170,14 @@ def _clumps(links: Codes, rows: int) -> Codes:
     return csgraph.connected_components(graph.multiply(graph.T), directed=False)[1].astype(int)
 
 
-def _merged(clumps: Codes, links: Codes, most_rows: float) -> Codes:
-    """Join the linked clumps in turn, up to a size: without one, a chain would join them all."""
+def _merged(clumps: Codes, links: Codes, lengths: Floats, most_rows: float) -> Codes:
+    """Join linked clumps, the nearest first, up to a size, or a chain would join them all."""
     from scipy.cluster.hierarchy import DisjointSet
 
-    sizes = np.bincount(clumps)
-    links = links[:, (links[0] != links[1]) & (sizes[links].sum(axis=0) <= most_rows)]
+    sizes, links = np.bincount(clumps), clumps[links]
+    between = np.flatnonzero(links[0] != links[1])
+    links = links[:, between[lengths[between].argsort(kind="stable")]]
+    links = links[:, sizes[links].sum(axis=0) <= most_rows]
     sets, leaders = DisjointSet(np.unique(links).tolist()), np.arange(len(sizes))
     for one, other in links.T.tolist():
         if (
