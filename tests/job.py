@@ -99,6 +99,17 @@ def wait_until(condition, seconds=120):
     return found
 
 
+@contextmanager
+def server(folder, port, *options):
+    command = f"mlflow server --host 127.0.0.1 --port {port} --workers 1"
+    variables = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    store = "--backend-store-uri=sqlite:///server.db"
+    with started(folder, *command.split(), store, *options, variables=variables) as process:
+        wait_for_port(port, process)
+        yield process
+    wait_until(lambda: not is_listening(port))
+
+
 def read_until(process, pattern):
     """The first match on standard error from here on."""
     lines = []

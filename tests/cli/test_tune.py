@@ -13,6 +13,7 @@ import pytest
 from job import PLANS, SPEND, customers, read_until, run, started
 from knntune.errors import UserError
 from knntune.workflow import tune
+from knntune.workflow.predict import read_model
 from related import visits
 
 QUICK = ["--config", "quick.yaml", "--trials", "2"]
@@ -52,6 +53,7 @@ def test_scoring_test_file_and_drop_reach_the_study(study, knntune, client, tmp_
     result = json.loads(knntune("tune", "customers.csv", *QUICK, *options).out)
     logged = client.get_run(result["run_id"]).data
     assert result["assessment"] == "test file"
+    assert read_model(result["model_uri"]).schema.names == [SPEND, "region", "joined"]
     assert {"cv_f1_macro", "test_f1_macro"} <= set(logged.metrics)
     assert (logged.params["table.drop"], logged.params["study.seed"]) == ("['age']", "3")
     predictions = client.download_artifacts(result["run_id"], "test_predictions.csv", tmp_path)
@@ -71,8 +73,8 @@ def test_a_time_column_tests_on_the_latest_rows(study, knntune, client, tmp_path
     ("arguments", "cause"),
     [
         (["absent.csv"], "absent.csv"),
-        (["empty.csv"], "empty"),
-        (["one_class.csv"], "class"),
+        (["empty.csv"], "The file is empty"),
+        (["one_class.csv"], "has one class, 'a'"),
         (["customers.csv", "--target", "plna"], "'plan'"),
         (["customers.csv", "--group", "regoin"], "'region'"),
         (["customers.csv", "--test", "absent.csv"], "absent.csv"),
@@ -120,6 +122,7 @@ def test_a_stop_before_any_trial_ends_the_run_at_once(study, client, tmp_path):
         process.send_signal(signal.SIGINT)
         assert "Traceback" not in process.communicate()[1]
     assert (process.returncode, client.get_run(run_id).info.status) == (130, "KILLED")
+    assert not client.search_runs(["0"], f"tags.`mlflow.parentRunId` = '{run_id}'")
 
 
 def test_telemetry_is_off_before_mlflow_is_imported(tmp_path):

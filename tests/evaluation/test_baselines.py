@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 
 from knntune.evaluation import baselines
 from knntune.evaluation.baselines import FOREST, LOGISTIC, MAJORITY, baseline_probabilities
@@ -38,7 +39,15 @@ def test_a_large_table_is_sampled_and_its_trees_grown_in_batches(monkeypatch):
     monkeypatch.setattr(baselines, "BATCH_CELLS", 5000)
     X = np.sort(np.random.default_rng(0).random((900, 1)), axis=0)
     dataset = make_dataset(X, np.arange(900) // 300)
+    fits, fit = [], RandomForestClassifier.fit
+
+    def note(self, rows, labels):
+        fits.append((self.n_estimators, len(rows)))
+        return fit(self, rows, labels)
+
+    monkeypatch.setattr(RandomForestClassifier, "fit", note)
     forest = answer(dataset, X)[FOREST]
+    assert fits == [(17, 100), (17, 100), (16, 100)]
     assert forest.sum(axis=1) == pytest.approx(1)
     assert 0.9 < (forest.argmax(axis=1) == dataset.labels).mean() < 1
 

@@ -22,6 +22,11 @@ def test_categories_have_no_order_and_an_unseen_one_is_no_error():
     frame = pd.DataFrame({"colour": ["blue", "green", "yellow"], "x": [0, 0.4, 1]})
     model = fit_model(make_dataset(frame, list("abc")), Candidate(scaler="none"))
     assert model.predict(pd.DataFrame({"colour": ["red"], "x": [0]})) == ["a"]
+    twice = make_dataset(pd.concat([frame[["colour"]]] * 2), list("aabbcc"))
+    queries = pd.DataFrame({"colour": ["blue", "green", "yellow", "red"]})
+    distances = fit_model(twice, Candidate(k=6)).explain(queries).distances
+    np.testing.assert_allclose(distances[:3, 2:], distances[0, -1])
+    np.testing.assert_allclose(distances[3], distances[3, 0])
 
 
 def test_a_blank_favours_neither_end():
@@ -73,11 +78,11 @@ def flip_a_bit(path):
     ("damage", "message"),
     [
         (lambda folder: edit(folder, format_version=FORMAT_VERSION + 1), "Upgrade knntune"),
-        (lambda folder: edit(folder, classes=[True]), "damaged"),
-        (lambda folder: (folder / "model.json").write_text("{"), "damaged"),
-        (lambda folder: (folder / "arrays.npz").unlink(), "damaged"),
-        (lambda folder: (folder / "arrays.npz").write_bytes(b""), "damaged"),
-        (lambda folder: flip_a_bit(folder / "arrays.npz"), "damaged"),
+        (lambda folder: edit(folder, classes=[True]), "is damaged"),
+        (lambda folder: (folder / "model.json").write_text("{"), "is damaged"),
+        (lambda folder: (folder / "arrays.npz").unlink(), "is damaged"),
+        (lambda folder: (folder / "arrays.npz").write_bytes(b""), "is damaged"),
+        (lambda folder: flip_a_bit(folder / "arrays.npz"), "is damaged"),
     ],
 )
 def test_a_damaged_or_newer_model_is_refused(tmp_path, damage, message):

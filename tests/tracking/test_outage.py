@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 
 from mlflow import MlflowClient
@@ -13,29 +12,17 @@ from mlflow import MlflowClient
 from job import (
     count_trials,
     free_port,
-    is_listening,
     journals,
     logged_trials,
     read_until,
     run,
+    server,
     started,
-    wait_for_port,
     wait_until,
 )
 from knntune.workflow.predict import read_model
 
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-
-
-@contextmanager
-def server(folder, port, *options):
-    command = f"mlflow server --host 127.0.0.1 --port {port} --workers 1"
-    variables = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    store = "--backend-store-uri=sqlite:///server.db"
-    with started(folder, *command.split(), store, *options, variables=variables) as process:
-        wait_for_port(port, process)
-        yield process
-    wait_until(lambda: not is_listening(port))
 
 
 def test_a_server_that_is_up_and_refuses_is_told_at_once_with_what_there_is(study, tmp_path):

@@ -97,7 +97,7 @@ def test_a_spent_limit_still_gives_the_best_k_a_model_and_an_error():
     dataset, budget = table(8000), Budget(1e-9)
     design, studies = run(dataset, StudySettings(space={"metric_learning": "weights"}), budget)
     (study,), result = studies, assess(design, Dependence(design.dataset), studies, budget)
-    assert study.best.value >= study.trials[0].value and len(study.trials) == 2
+    assert study.best.value > study.trials[0].value and len(study.trials) == 2
     assert len(study.final_model(budget).rows) == 8000
     assert len(result.test.rows) == 1000 and list(result.baselines) == [TEXTBOOK]
     assert result.interval[0] < 0.24 < result.interval[1]  # the least possible error

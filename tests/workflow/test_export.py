@@ -108,6 +108,7 @@ def test_a_broken_export_leaves_the_old_model(study, tmp_path, fault):
         (draft / "MLmodel").write_text("half of it")
         raise fault
     assert settings_of(out) == settings_of("model")
+    assert (out / "MLmodel").read_bytes() == Path("model/MLmodel").read_bytes()
     assert list(tmp_path.iterdir()) == [out]
 
 

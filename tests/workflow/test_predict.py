@@ -41,7 +41,7 @@ def test_explain_names_the_rows_behind_each_answer(study, knntune, tmp_path):
         assert len(answer.neighbor_rows) == study.best["k"]
         assert (np.diff(answer.neighbor_distances) >= 0).all()
         assert answer.neighbor_votes.sum() == pytest.approx(1)
-    assert why["far"].mean() < 0.5
+    assert why["far"][0] and why["far"].mean() < 0.5
 
     as_csv = table_of(knntune("predict", "model", data, "--explain"))
     assert json.loads(as_csv["neighbor_labels"][3]) == list(why["neighbor_labels"][3])
@@ -142,7 +142,7 @@ def test_a_damaged_model_is_a_mistake(study, knntune, tmp_path):
     largest = max((tmp_path / "model/data/knntune").iterdir(), key=lambda path: path.stat().st_size)
     largest.write_bytes(largest.read_bytes()[:200])
     done = knntune("predict", tmp_path / "model", "new.csv")
-    assert done.status == 2 and "damaged" in done.err
+    assert done.status == 2 and "is damaged (" in done.err
 
 
 def test_compiling_is_announced_once(study, tmp_path):

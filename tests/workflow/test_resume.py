@@ -12,10 +12,12 @@ from job import (
     QUICK,
     count_trials,
     customers,
+    free_port,
     journals,
     logged_trials,
     read_until,
     run,
+    server,
     started,
     stored_trials,
     wait_until,
@@ -111,13 +113,13 @@ def test_settings_that_would_spoil_the_comparison_are_refused(begun, knntune):
 def test_a_trial_cut_short_while_its_k_grew_is_run_and_logged_again(
     study, knntune, client, tmp_path
 ):
-    weak(np.random.default_rng(0), 900, 0.6).to_csv(data := tmp_path / "weak.csv", index=False)
+    weak(np.random.default_rng(0), 5000, 0.4).to_csv(data := tmp_path / "weak.csv", index=False)
     space = "space: {weights: uniform, metric_learning: none}"
     (config := tmp_path / "plain.yaml").write_text(QUICK + space)
     options = data, "--config", config, "--trials=3", "--scoring=roc_auc", "--json"
     whole = json.loads(knntune("tune", *options).out)
     part = json.loads(knntune("tune", *options, "--time-limit=0.001").out)
-    assert part["best"]["k"] <= 31 < whole["best"]["k"]
+    assert part["best"]["k"] < whole["best"]["k"]
     assert knntune("tune", "--resume", part["run_id"], "--time-limit=inf").status == 0
     assert logged_trials(client, part["run_id"]) == logged_trials(client, whole["run_id"])
 
@@ -182,22 +184,22 @@ def test_a_full_disk_is_named_and_damages_nothing(study, tmp_path):
     (tmp_path / "quick.yaml").write_text(
         json.dumps({"space": {"k": list(range(1, 160, 2))}, "assessment": {"method": "holdout"}})
     )
-    first = json.loads(
-        run(tmp_path, "knntune", *TUNE, "--trials=2", "--out=model", "--json").stdout
-    )
-    model, resume = (
-        read_model(str(tmp_path / "model")).candidate,
-        ["tune", "--resume", first["run_id"]],
-    )
-    blocks = Path(first["journal"]).stat().st_size // 512 + 100
-    limited = ["sh", "-c", f'ulimit -f {blocks}; exec knntune "$@"', "sh"]
-    with started(
-        tmp_path, *limited, *resume, "--trials=9", "--out=model", stderr=subprocess.PIPE
-    ) as full:
-        err = full.communicate()[1]
-    assert full.returncode == 2 and "Traceback" not in err
-    assert "disk" in err.splitlines()[-1]
-    assert read_model(str(tmp_path / "model")).candidate == model
+    port = free_port()  # The store is a server, so that the limit is met in mid-study.
+    variables = {"MLFLOW_TRACKING_URI": (uri := f"http://127.0.0.1:{port}")}
+    with server(tmp_path, port):
+        begin = ["knntune", *TUNE, "--trials=2", "--out=model", "--json"]
+        first = json.loads(run(tmp_path, *begin, **variables).stdout)
+        model = read_model(str(tmp_path / "model")).candidate
+        resume = ["tune", "--resume", first["run_id"], "--trials=9"]
+        blocks = Path(first["journal"]).stat().st_size // 512 + 100
+        limited = ["sh", "-c", f'ulimit -f {blocks}; exec knntune "$@"', "sh", *resume]
+        streams = {"variables": variables, "stderr": subprocess.PIPE}
+        with started(tmp_path, *limited, "--out=model", **streams) as full:
+            err = full.communicate()[1]
+        assert full.returncode == 2 and "Traceback" not in err
+        assert "The disk is full" in err.splitlines()[-1]
+        assert count_trials(Path(first["journal"])) > 2
+        assert read_model(str(tmp_path / "model")).candidate == model
 
-    run(tmp_path, "knntune", *resume, "--trials=9")
-    assert len(logged_trials(MlflowClient(f"sqlite:///{tmp_path}/mlflow.db"), first["run_id"])) == 9
+        run(tmp_path, "knntune", *resume, **variables)
+        assert len(logged_trials(MlflowClient(uri), first["run_id"])) == 9
