@@ -184,6 +184,7 @@ INDEPENDENT = {
     "shops with a rent": described_shops,
     "products that decide": products,
     "seasons": seasons,
+    "a sweep": lambda rng: shuffled(decided(rng, np.linspace(1e3, 1e5, 600).astype(int)), rng),
     "a grid in order": on_a_grid,
     "fifty tight classes": lambda rng: as_table(*make_blobs(1000, 8, centers=50, random_state=0)),
     "rounded": lambda rng: weak(rng, 1000, 2)[["v0", "v1", "v2", "y"]].round(1),

@@ -23,7 +23,7 @@ from job import (
     wait_until,
 )
 from knntune.workflow.predict import read_model
-from related import weak
+from related import as_table
 
 TUNE = ["tune", "customers.csv", "--config", "quick.yaml"]
 
@@ -113,13 +113,16 @@ def test_settings_that_would_spoil_the_comparison_are_refused(begun, knntune):
 def test_a_trial_cut_short_while_its_k_grew_is_run_and_logged_again(
     study, knntune, client, tmp_path
 ):
-    weak(np.random.default_rng(0), 5000, 0.4).to_csv(data := tmp_path / "weak.csv", index=False)
+    labels, values = np.arange(600) % 2, np.random.default_rng(0).normal(size=(600, 4))
+    table = as_table(values + 0.2 * labels[:, None] * [1, 1, 0, 0], labels)
+    table.to_csv(data := tmp_path / "weak.csv", index=False)
     space = "space: {weights: uniform, metric_learning: none}"
-    (config := tmp_path / "plain.yaml").write_text(QUICK + space)
-    options = data, "--config", config, "--trials=3", "--scoring=roc_auc", "--json"
+    (config := tmp_path / "plain.yaml").write_text(QUICK.replace("3", "2") + space)
+    options = data, "--config", config, "--trials=3", "--scoring=log_loss", "--json"
     whole = json.loads(knntune("tune", *options).out)
     part = json.loads(knntune("tune", *options, "--time-limit=0.001").out)
-    assert part["best"]["k"] < whole["best"]["k"]
+    its_trials = f"tags.`mlflow.parentRunId` = '{part['run_id']}'"
+    assert client.search_runs(["0"], f"{its_trials} AND tags.provisional = 'true'")
     assert knntune("tune", "--resume", part["run_id"], "--time-limit=inf").status == 0
     assert logged_trials(client, part["run_id"]) == logged_trials(client, whole["run_id"])
 

@@ -59,7 +59,7 @@ def numbers_rows(
     if _SERIAL_WORDS.intersection(words[-1:]) or _ID_WORDS.intersection(words[:1]):
         is_long = low >= SMALLEST_SERIAL and len(str(int(low))) == len(str(int(high)))
         is_long |= np.median(values) >= LONG_SERIAL
-        if (rises and is_evenly_spread(values)) or (is_long and not _follows(values, labels)):
+        if (rises and is_evenly_spread(values)) or (is_long and not labels_follow(values, labels)):
             return "an identifier"
     if maybe_id and low >= SMALLEST_SERIAL and rises:
         return "an identifier: long numbers that rise"
@@ -100,7 +100,7 @@ def tells_nothing(
     return LABEL_COPY if _copies(values, labels) else None
 
 
-def _follows(values: NDArray[np.float64], labels: NDArray[np.int32]) -> bool:
+def labels_follow(values: NDArray[np.float64], labels: NDArray[np.int32]) -> bool:
     """Whether near values have like labels, as those of a measurement may."""
     tenths = values.argsort(kind="stable").argsort() * 10 // len(values)
     counts = pd.crosstab(tenths, labels).to_numpy()

@@ -9,7 +9,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from knntune.tables.dataset import Dataset
-from knntune.tables.exclusions import DENSE, FIRST_ROWS, LARGEST_SCALE, MIN_ROWS
+from knntune.tables.exclusions import (
+    DENSE,
+    FIRST_ROWS,
+    LARGEST_SCALE,
+    MIN_ROWS,
+    RISING,
+    labels_follow,
+)
 from knntune.tables.numbers import is_whole
 
 Floats = NDArray[np.float64]
@@ -17,6 +24,7 @@ Floats = NDArray[np.float64]
 # A measurement would have repeated this often by chance, and the column has this share of that.
 _EXPECTED_REPEATS, _FEW_REPEATS = 7, 0.1
 _FEWEST_NAMES = 5  # Fewer groups differ in many a column by chance.
+_HALF_USED = 0.5  # Of their range, as the index of a sample of rows does.
 _WINDOW = 10  # Values over which their density is taken.
 # The gaps between measurements vary by as much as their mean. A counter's vary by less than this,
 # as a share of it, once there are so many.
@@ -33,7 +41,7 @@ def find_record_numbers(dataset: Dataset) -> list[str]:
         column.name
         for at in np.flatnonzero(rarely_repeat & (head % 1 == 0).all(axis=0))
         if len((column := dataset.schema.used[at]).categories) > (1 - _FEW_REPEATS) * len(dataset)
-        or (column.kind == "numeric" and _is_handed_out(dataset.values[:, at]))
+        or (column.kind == "numeric" and _is_record_number(dataset.values[:, at], dataset.labels))
     ]
 
 
@@ -51,6 +59,15 @@ def find_group_names(dataset: Dataset, groups: NDArray[np.integer]) -> list[str]
             if (owners[codes] == groups).all() and len(distinct) > DENSE * np.ptp(distinct):
                 found.append(column.name)
     return found if np.ptp(groups) >= _FEWEST_NAMES else []
+
+
+def _is_record_number(numbers: Floats, labels: NDArray[np.int32]) -> bool:
+    """The steps of an experiment are handed out too, but are sparse and decide the label."""
+    if not _is_handed_out(numbers):
+        return False
+    in_order = abs(np.sign(np.diff(numbers)).mean()) > RISING
+    is_dense = len(numbers) > _HALF_USED * np.ptp(numbers)
+    return bool(in_order or is_dense or not labels_follow(numbers, labels))
 
 
 def _is_handed_out(numbers: Floats) -> bool:
