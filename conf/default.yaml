@@ -13,7 +13,7 @@ table:
   header: null # the line that holds the names, from 1; 0 if there is none
   sheet: null # of an Excel file
   decimal: null # "." or ","
-  date_order: null # dmy or mdy, for dates such as 03/04/2021
+  date_order: null # dmy, mdy or ymd, for dates such as 03/04/2021
 
 study:
   trials: 16 # the most; a study that has tried all of its space stops sooner

@@ -181,6 +181,8 @@ def test_a_frames_columns_must_match_by_name():
     model = KNNClassifier(1).fit(frame, ["a", "b"])
     assert model.predict(frame).tolist() == ["a", "b"]
     assert model.predict(frame[["y", "x"]]).tolist() == ["a", "b"]
+    numbered = frame.set_axis([0, 1], axis=1)
+    assert KNNClassifier(1).fit(numbered, [0, 1]).predict(numbered[[1, 0]]).tolist() == [0, 1]
     with pytest.raises(ValueError, match="yet now missing"):
         model.predict(frame[["y"]])
 

@@ -39,4 +39,4 @@ def load(tmp_path, content, name="table.csv", **settings):
 
 def predicted(path, schema, **settings):
     chunks = read_chunks(path, schema, TableSettings(**settings))
-    return np.vstack([schema.encode(chunk.rows)[chunk.is_data] for chunk in chunks])
+    return np.vstack([chunk.values[chunk.is_data] for chunk in chunks])

@@ -143,7 +143,7 @@ def test_prediction_streams_in_order(tmp_path, clean, monkeypatch, name):
     monkeypatch.setattr(sources, "CHUNK_RECORDS", 7)
     WRITERS[name](tmp_path / name)
     assert (
-        max(len(c.rows) for c in read_chunks(tmp_path / name, clean.schema, TableSettings())) <= 7
+        max(len(c.values) for c in read_chunks(tmp_path / name, clean.schema, TableSettings())) <= 7
     )
     assert_reads_like(clean, tmp_path / name)
 

@@ -112,6 +112,14 @@ def test_extra_header_lines_are_never_data(tmp_path, clean, lines):
     np.testing.assert_array_equal(predicted(tmp_path / "table.csv", clean.schema), clean.values)
 
 
+def test_a_first_row_of_odd_values_is_not_lost_in_silence(tmp_path):
+    rows = "".join(f"{at}.5,{at}.25,{'ab'[at % 2]}\n" for at in range(40))
+    with pytest.raises(UserError, match=r"line 2: Column 'u' has '<0.5'"):
+        load(tmp_path, "u,v,y\n<0.5,<0.5,odd\n" + rows)
+    assert "table.header" in load(tmp_path, text := "u,v,y\nlow,low,odd\n" + rows).notes[0]
+    assert len(load(tmp_path, text, header=1, kinds=dict.fromkeys("uv", "numeric"))) == 41
+
+
 def test_the_questions_of_a_survey_of_words_are_no_answer(tmp_path):
     answers = pd.DataFrame(rng.choice(["Agree", "Disagree"], (60, 3)), columns=["Q1", "Q2", "Q3"])
     header, body = answers.to_csv(index=False).split("\n", 1)

@@ -77,6 +77,35 @@ def test_a_unit_is_taken_off_and_a_multiplier_is_not(tmp_path, cells, values):
     assert column_of(tmp_path, cells)[1].tolist() == values
 
 
+@pytest.mark.parametrize("bare", ["850", 20_000])
+def test_a_bare_number_is_refused_where_every_cell_had_a_k(tmp_path, bare):
+    column, _ = column_of(tmp_path, [f"{n}K" for n in range(10, 60)])
+    assert column.encode(pd.Series(["20K", None, "0"])).tolist()[::2] == [20, 0]
+    with pytest.raises(UserError, match="such as 12K"):
+        column.encode(pd.Series([bare]))
+
+
+def test_seconds_are_not_taken_for_the_milliseconds_of_json():
+    frame = pd.DataFrame({"wait": pd.to_timedelta(rng.integers(60, 9000, 50), "s")})
+    dataset = make_dataset(frame, np.arange(50) % 2)
+    seconds = frame.assign(wait=frame.wait.dt.total_seconds())
+    np.testing.assert_array_equal(dataset.schema.encode(1000 * seconds), dataset.values)
+    with pytest.raises(UserError, match="look like seconds"):
+        dataset.schema.encode(seconds)
+
+
+@pytest.mark.parametrize("form", ["%y-%m-%d", "%y/%m/%d", "%d-%m-%y"])
+@pytest.mark.parametrize("start", ["1993", "2020"])
+def test_a_year_of_two_digits_may_come_first(tmp_path, form, start):
+    dates = pd.Timestamp(start) + pd.to_timedelta(rng.integers(1500, size=200), "D")
+    assert column_of(tmp_path, dates.strftime(form))[1].tolist() == [d.timestamp() for d in dates]
+
+
+def test_a_label_left_with_one_class_says_what_was_taken_for_blank(tmp_path):
+    with pytest.raises(UserError, match=r"one class, as 'Null' means no label.*table.kinds"):
+        load(tmp_path, "x,y\n" + "1.5,Null\n2.5,Alt\n" * 9)
+
+
 def test_bare_numbers_of_another_size_than_those_with_a_unit_are_refused(tmp_path):
     cells = [f"{n}.2 kg" for n in range(300)] + ["85000"]
     with pytest.raises(UserError, match=r"line 302: .*'kg', and '85000'.*table.kinds"):

@@ -129,6 +129,8 @@ def test_a_missing_column_is_named_and_the_old_output_stays(study, knntune, tmp_
         (["model", "absent.csv"], "absent.csv"),
         (["model", "new.csv", "--out", "new.csv"], "is the input"),
         (["model", "new.csv", "--out", "answers.xlsx"], "in that format"),
+        (["model", "new.csv", "--out", "model/MLmodel"], "is being read"),
+        (["model", "mlruns", "--out", "mlruns/part.0.parquet"], "is being read"),
         (["model", "new.csv", "--out", "mlruns"], "no ordinary file"),
     ],
 )

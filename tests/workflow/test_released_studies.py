@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
+from mlflow.entities import LoggedModelOutput
 
 from job import QUICK, customers, journals, logged_trials, run, stored_trials
 from knntune.tuning.journal import FORMAT_VERSION
@@ -53,6 +54,19 @@ def test_a_study_of_related_rows_resumes_on_the_splits_that_it_began_with(
         assert done.status == 0, done.err
     assert [error for *_, error in logged_trials(client, run_id)] == unbroken["cv_errors"]
     assert json.loads(done.out)["test_error"] == unbroken["test_error"]
+
+
+def test_a_study_goes_on_with_the_reading_that_it_began_with(client, knntune, tmp_path):
+    """Its table has columns and labels that 0.2.0 read otherwise. Its model holds how."""
+    folder = shutil.copytree(RELEASED / "format1_misread", tmp_path / "study")
+    unbroken = json.loads((folder / "unbroken.json").read_text())
+    tags = {"optuna_journal": str(folder / "optuna.log"), "data_digest": unbroken["digest"]}
+    model = client.create_logged_model("0", "model", run_id := new_run(client, **tags))
+    client.log_model_artifacts(model.model_id, str(folder / "model"))
+    client.log_outputs(run_id, [LoggedModelOutput(model.model_id, step=0)])
+    done = knntune("tune", folder / "table.csv", "--resume", run_id, "--trials", 8)
+    assert done.status == 0 and "read as it was when the study began" in done.err
+    assert [error for *_, error in logged_trials(client, run_id)] == unbroken["cv_errors"]
 
 
 def test_a_study_that_cannot_go_on_says_why(client, knntune, tmp_path):

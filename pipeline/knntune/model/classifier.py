@@ -80,9 +80,9 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         self._check_settings()
-        rows, targets = validate_data(
-            self, to_pandas(X), to_pandas(y), dtype=np.float64, order="C", copy=True
-        )
+        X, y = to_pandas(X), to_pandas(y)
+        self._columns = list(getattr(X, "columns", ()))
+        rows, targets = validate_data(self, X, y, dtype=np.float64, order="C", copy=True)
         check_classification_targets(targets)
         if self.metric == "precomputed" and rows.min() < 0:
             raise UserError("Negative values in data cannot be precomputed distances.")
@@ -152,7 +152,7 @@ class KNNClassifier(ClassifierMixin, BaseEstimator):
 
     def _in_order(self, X: Any) -> Any:
         """A frame's columns are matched by name. scikit-learn says which are missing or new."""
-        names, given = list(getattr(self, "feature_names_in_", ())), list(getattr(X, "columns", ()))
+        names, given = getattr(self, "_columns", []), list(getattr(X, "columns", ()))
         return X[names] if given != names and set(given) == set(names) else X
 
     def _named_alike(self, X: Any) -> bool:

@@ -67,6 +67,10 @@ class Model:
         )
 
     def explain(self, frame: Any) -> Explanation:
+        return self.explanation(self._encode(frame))
+
+    def explanation(self, values: Floats) -> Explanation:
+        """The same, for rows that the schema has encoded."""
         candidate, labels = self.candidate, self.voters.labels
 
         def read(found: Neighbors, _: slice) -> Explanation:
@@ -81,7 +85,6 @@ class Model:
             )
 
         far = self._far
-        values = self._encode(frame)
         queries = embed(values, candidate, self.embedding, self.rows)
         blocks = self.voters.poll(queries, candidate.k, read, count_threads(self.n_jobs))
         why = Explanation._make(map(np.concatenate, zip(*blocks, strict=True)))

@@ -72,7 +72,7 @@ def _upgrade_format_1(description: dict[str, Any], arrays: dict[str, Any]) -> No
     """It took values of any size as they came, and spelt a category of bytes as `b'...'`."""
     arrays["margins"] = np.full(len(arrays["numeric"]), np.inf)
     classes = np.array(description["classes"], description["classes_dtype"])
-    description["class_names"] = list(map(str, classes))
+    description["class_names"] = [text_of(c) if isinstance(c, float) else str(c) for c in classes]
     for column in description["schema"]["columns"]:
         column["categories"] = [
             text_of(literal_eval(text)) if re.fullmatch(r"b'[^']*'", text) else text

@@ -1,6 +1,7 @@
 """Dates and times in their usual spellings, as seconds since 1970. No time zone means UTC."""
 
 import re
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from knntune.tables.cells import cast
 
-DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
+DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _CLOCK = r"(?:,?[ T](\d\d?:.*|\d\d))?"
@@ -41,6 +42,8 @@ def parse_date(text: str, order: str | None, first_year: int = FIRST_SHORT_YEAR)
         day, month, year, clock = match.groups()
         if order == "mdy":
             day, month = month, day
+        if order == "ymd" and len(year) == 2:
+            day, year = year, day.zfill(2)
         if len(year) == 2:
             year = str(_whole_year(int(year), first_year))
     elif len(text) <= _LONGEST and _MONTH_NAME.search(text) and _HAS_YEAR.search(text):
@@ -78,6 +81,15 @@ def first_short_year(seconds: NDArray[np.float64]) -> int:
 
 def _whole_year(short: int, first_year: int) -> int:
     return first_year + (short - first_year) % 100
+
+
+def begin_with_year(texts: Sequence[str]) -> bool:
+    """Whether dates like 24-03-11 do: their first number is no day, or the last runs as days do."""
+    matches = [match for match in map(_YEAR_LAST.fullmatch, texts) if match]
+    firsts, months, lasts = ({int(match[at]) for match in matches} for at in (1, 2, 3))
+    if not matches or max(months) > 12 or not lasts <= set(range(1, 32)):
+        return False
+    return max(firsts) > 31 or (max(lasts) >= 28 and len(lasts) > 2 * len(firsts))
 
 
 def needs_order(text: str) -> bool:

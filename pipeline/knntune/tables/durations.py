@@ -11,6 +11,9 @@ SECONDS, DAYS = "seconds", "days"
 _UNITS = {SECONDS: 1, DAYS: 86_400}
 _DAY = 86_400_000  # In milliseconds, which are what pandas writes to JSON.
 
+# Milliseconds are 1,000 times the typical seconds. So many numbers under this many times are not.
+_FEWEST_TELLING, _SHORTER = 5, 10
+
 _WRITTEN = re.compile(r"-?\d+ days?,? \+?\d\d?:\d\d:\d\d(\.\d+)?|-?P-?\d+DT\d+H\d+M[\d.]+S")
 _WHOLE_DAYS = re.compile(r"-?\d+ days?")
 
@@ -20,6 +23,14 @@ def is_duration(cell: Any) -> bool:
     if isinstance(cell, str):
         return _WRITTEN.fullmatch(cell.strip()) is not None
     return isinstance(cell, datetime.timedelta | np.timedelta64)
+
+
+def look_like_seconds(cells: pd.Series, typical: float) -> bool:
+    """Whether these are numbers that would be far too short as milliseconds."""
+    if cells.dtype.kind not in "iuf":
+        return False
+    sizes = cells[cells != 0].dropna().abs()
+    return len(sizes) >= _FEWEST_TELLING and bool(sizes.median() < _SHORTER * typical)
 
 
 def parse_duration(cell: Any, unit: str) -> float | None:

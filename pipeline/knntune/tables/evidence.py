@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from knntune.tables.cells import NO_VALUE, distinct, parses, text_of
-from knntune.tables.dates import DATE_ORDERS, needs_order, parse_date
+from knntune.tables.dates import begin_with_year, needs_order, parse_date
 from knntune.tables.durations import DAYS, SECONDS, is_duration
 from knntune.tables.numbers import DECIMAL_MARKS, FEW_VALUES, are_abbreviated, parse_number, unit_of
 
@@ -63,7 +63,8 @@ class Evidence:
 
     @cached_property
     def date_order(self) -> str | None:
-        return _proven_style(list(filter(needs_order, self.texts)), parse_date, DATE_ORDERS)
+        texts = list(filter(needs_order, self.texts))
+        return "ymd" if begin_with_year(texts) else _proven_style(texts, parse_date, ("dmy", "mdy"))
 
 
 def evenly_spaced(cells: pd.Series, size: int) -> pd.Series:

@@ -64,6 +64,8 @@ def load_dataset(path: Path | str, settings: TableSettings) -> Dataset:
             raise UserError(f"{target!r} is the label, so it cannot be a drop, group or time too.")
         kinds = {_column(frame, name): kind for name, kind in settings.kinds.items()}
         labels, notes = written_labels(frame[target], kinds.get(target) == "categorical")
+        if len(labels.classes) == 1 and notes:
+            raise UserError(f"The label {target!r} has one class, as {notes[-1]}")
         source.notes.extend(notes)
         hints = replace(_hints(source), kinds=kinds, left_out=left_out)
         groups, times = (frame[name] if name else None for name in (group, time))
@@ -108,7 +110,7 @@ def load_like(path: Path | str, dataset: Dataset, settings: TableSettings) -> Da
 class Chunk(NamedTuple):
     """Some rows of a file to predict from."""
 
-    rows: pd.DataFrame  # The used columns, for `schema.encode`.
+    values: NDArray[np.float64]  # Encoded.
     kept: pd.DataFrame  # The columns that are copied to the output, as they are spelt.
     is_data: NDArray[np.bool_]  # False for a line such as a remark, which has no answer.
 
@@ -122,7 +124,7 @@ def read_chunks(
 ) -> Iterator[Chunk]:
     """Every row from the header to the last row of data, in order and in bounded memory.
 
-    Numbers and dates come typed, so that a bad cell is refused here, where its line is known.
+    They come encoded, so that a bad cell is refused here, where its line is known.
     What was skipped or guessed is added to `notes`.
     """
     categories = {column.name: column.categories for column in schema.used}
@@ -137,7 +139,7 @@ def read_chunks(
             if not source.is_typed:
                 kept = kept.map(lambda cell: cell if isinstance(cell, str) else text_of(cell))
             is_data = ~frame.index.isin(sieve.clutter)
-            yield Chunk(spelling.typed(frame), kept.reset_index(drop=True), is_data)
+            yield Chunk(spelling.encode(frame), kept.reset_index(drop=True), is_data)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from knntune.tables.cells import NESTED, CellError, distinct, parses, quoted, te
 from knntune.tables.dates import DATE_ORDERS, first_short_year, needs_order
 from knntune.tables.durations import SECONDS
 from knntune.tables.evidence import Evidence, evenly_spaced
-from knntune.tables.numbers import AMBIGUOUS, FEW_VALUES
+from knntune.tables.numbers import AMBIGUOUS, FEW_VALUES, MULTIPLIERS
 from knntune.tables.schema import Column, Kind, Schema
 from knntune.tables.threads import map_over
 
@@ -89,7 +89,8 @@ def respelled(schema: Schema, frame: pd.DataFrame, hints: Hints) -> Schema:
                     raise _unsettled(cells, text, hints)
         if column.kind == "numeric" and evidence.decimal != column.decimal:
             decimal = decimal or evidence.decimal
-        if column.kind == "datetime" and evidence.date_order != column.date_order:
+        # A few dates that begin with the year pass for day first, so they prove nothing.
+        if column.kind == "datetime" and column.date_order not in ("ymd", evidence.date_order):
             order = order or evidence.date_order
     spelt = (
         replace(column, decimal=decimal or column.decimal, date_order=order or column.date_order)
@@ -143,6 +144,12 @@ def _read(
         return Column(name, "categorical"), None
     if kind == "numeric" and column.unit and not declared:
         _refuse_mixed_units(cells, evidence, column, hints)
+    if column.unit == SECONDS:
+        column = replace(column, typical=float(np.nanmedian(np.abs(values))))
+    if column.unit in MULTIPLIERS and not declared:
+        column = replace(
+            column, needs_unit=all(text.endswith(column.unit) for text in evidence.texts)
+        )
     if kind == "datetime" and not all(re.search(r"\d{4}", text) for text in evidence.texts):
         column = replace(column, first_year=first_short_year(values))
         values = column.encode(cells)
@@ -228,7 +235,7 @@ def _unproven_order(cells: pd.Series, evidence: Evidence, hints: Hints) -> str |
     if "." in doubtful[:3]:  # points are written only where the day comes first
         return "dmy"
     remedy = hints.remedy(
-        "Set table.date_order to dmy or mdy", "Convert it with pandas.to_datetime"
+        "Set table.date_order to dmy, mdy or ymd", "Convert it with pandas.to_datetime"
     )
     raise CellError(
         f"Column {cells.name!r} has {doubtful!r}, and nothing shows whether the day or the month "
@@ -245,7 +252,7 @@ def _spelling_note(column: Column, values: NDArray[np.float64]) -> str:
     blanks = np.count_nonzero(np.isnan(values))
     parts = [
         column.decimal == "," and "decimal comma",
-        column.unit and f"in {quoted(column.unit)}",
+        "durations" if column.unit == SECONDS else column.unit and f"in {quoted(column.unit)}",
         column.abbreviated and "K is a thousand and M a million",
         column.date_order and DATE_ORDERS[column.date_order],
         blanks and f"{blanks:,} blank",

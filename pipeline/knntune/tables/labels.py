@@ -68,7 +68,8 @@ def written_labels(cells: pd.Series, as_written: bool = False) -> tuple[Labels, 
         raise _too_many(cells.name, len(found[1]))
     texts, positions, merged = fit_categories(found, as_written)
     counts = dict(zip(texts, np.bincount(positions).tolist(), strict=True))
-    blanks = {""} if as_written else _blanks(counts)
+    is_declared = as_written or isinstance(cells.dtype, pd.CategoricalDtype)
+    blanks = {""} if is_declared else _blanks(counts)
     known = np.array([text not in blanks for text in texts])
     present = [text for text in texts if text not in blanks]
     codes = np.full(len(texts), -1, np.int32)

@@ -19,6 +19,8 @@ _TELLING_ROWS = 20  # Fewer do not show what a column of categories can hold.
 
 _VALUE = re.compile(r"[-+\u2212(]?[$€£]? ?[.,]?\d[\d.,:/' TZeE+-]*[)%€]?")  # a number or a date
 
+_BOUND = re.compile(r"[<>≤≥~]")  # as in <0.5, which is a value
+
 Row = tuple[int, list[Any]]  # a line's number, and its cells
 
 
@@ -51,9 +53,12 @@ def find_layout(grid: Iterable[Row], known: Collection[str], header_line: int | 
     header, body = rows[start], rows[start + 1 :]
     if _lacks_first_name(header, body):
         header = ["", *header]
-    if extra := _count_extra_headers(body):
+    if extra := _count_extra_headers(body, header_line is None):
         line, body = head[start + extra][0], body[extra:]
-        notes.append(f"{extra} line(s) below the header describe the columns, and were skipped.")
+        notes.append(
+            f"{extra} line(s) below the header seem to describe the columns, and were skipped. To "
+            "read them as data, give the header's line in table.header."
+        )
     return Layout(_unique_names(header), header, line + 1, body, len(trimmed(header)), tuple(notes))
 
 
@@ -101,19 +106,22 @@ def _lacks_first_name(header: list[str], body: list[list[str]]) -> bool:
     return len({row[0] for row in body}) == len(body) or (0 not in valued and len(header) in valued)
 
 
-def _count_extra_headers(body: list[list[str]]) -> int:
+def _count_extra_headers(body: list[list[str]], guess: bool) -> int:
     """Lines of units, types or a survey's questions: they hold what their columns never do."""
+    no_units = bool(body) and set(body[0]) == {"", "-"}  # Dashes among blanks say so.
+    if no_units or not guess:
+        return int(no_units)
     below = body[MOST_EXTRA_HEADERS:]
     valued, columns = _value_columns(below), list(zip_longest(*below, fillvalue=""))
     for count, row in enumerate(body[:MOST_EXTRA_HEADERS]):
         alien = native = 0
         for at, (cell, cells) in enumerate(zip(row, columns, strict=False)):
             if at in valued:
-                alien, native = alien + is_word(cell), native + bool(_VALUE.fullmatch(cell))
+                alien += is_word(cell) and not _BOUND.match(cell)
+                native += bool(_VALUE.fullmatch(cell))
             elif cell and len(set(cells)) <= len(cells) / 4 and len(cells) >= _TELLING_ROWS:
                 alien, native = alien + (len(cell) > max(map(len, cells))), native + (cell in cells)
-        # Dashes among blanks say that the columns have no units.
-        if alien < (1 if count and not native else 2 + 2 * native) and set(row) != {"", "-"}:
+        if alien < (1 if count and not native else 2 + 2 * native):
             return count
     return min(len(body), MOST_EXTRA_HEADERS)
 

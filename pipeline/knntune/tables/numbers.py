@@ -23,8 +23,8 @@ _GRAMMARS = {
     )
     for decimal, group in (".,", ",.")
 }
-_POWERS = {"k": "e3", "K": "e3", "M": "e6", "B": "e9", "bn": "e9"}
-_ABBREVIATED = re.compile(rf"(.*\d)({'|'.join(_POWERS)})")
+MULTIPLIERS = {"k": "e3", "K": "e3", "M": "e6", "B": "e9", "bn": "e9"}
+_ABBREVIATED = re.compile(rf"(.*\d)({'|'.join(MULTIPLIERS)})")
 _PLAIN = re.compile(r"-?(0|[1-9]\d*)(\.\d*)?([eE][-+]?\d+)?")
 _CURRENCY_FIRST = re.compile(r"[-(]?([A-Z]{0,2}[$€£¥₹]) ?-?\d")
 _UNIT_LAST = re.compile(r"[-+(]?[\d.,' ]*\d ?((?:[%$€£¥₹°]|[^\W\d])[^\s)]{0,7})\)?")
@@ -37,7 +37,7 @@ def parse_number(text: str, decimal: str, unit: str = "", abbreviated: bool = Fa
     """
     text, power = text.replace(unit, "", 1).strip() if unit else text, ""
     if abbreviated and (short := _ABBREVIATED.fullmatch(text)):
-        text, power = short[1], _POWERS[short[2]]
+        text, power = short[1], MULTIPLIERS[short[2]]
     if not text.isascii():
         text = text.translate(_ASCII)
     if text.endswith("-") or (text.startswith("(") and text.endswith(")")):

@@ -26,7 +26,7 @@ from knntune.tables.dates import (
     parse_date,
     plain_dates,
 )
-from knntune.tables.durations import DAYS, SECONDS, parse_duration
+from knntune.tables.durations import DAYS, SECONDS, look_like_seconds, parse_duration
 from knntune.tables.frames import to_pandas
 from knntune.tables.numbers import parse_number, plain_numbers
 from knntune.tables.threads import map_over
@@ -49,6 +49,8 @@ class Column:
     date_order: str | None = None
     blanks: tuple[str, ...] = ()  # texts that count as blank here, beside the usual ones
     abbreviated: bool = False  # whether 1.2K is 1,200
+    needs_unit: bool = False  # whether a bare number could be in the unit K or not, and is refused
+    typical: float = 0.0  # a column of durations' median length
     first_year: int = FIRST_SHORT_YEAR  # of the hundred that two digits can name
     # More of the note, which quotes cells. It is for the terminal, and neither logged nor saved.
     quotes: str = field(default="", compare=False)
@@ -82,7 +84,7 @@ class Column:
 
     def encode(self, cells: pd.Series) -> NDArray[np.float64]:
         values = None
-        if self.kind == "numeric" and self.unit not in (SECONDS, DAYS):
+        if self.kind == "numeric" and self.unit not in (SECONDS, DAYS) and not self.needs_unit:
             values = plain_numbers(cells.infer_objects(), self.decimal)
         elif self.kind == "datetime":
             values = plain_dates(cells.infer_objects())
@@ -105,14 +107,18 @@ class Column:
             return parse_date(text_of(cell), self.date_order, self.first_year)
         if (duration := parse_duration(cell, self.unit)) is not None:
             return duration
+        text = text_of(cell) if self.needs_unit or not is_number else ""
+        if self.needs_unit and self.unit not in text and text != "0":
+            raise ValueError(text)
         if is_number:
             return float(cell)
-        text = text_of(cell)
         text = TRUTHS.get(text.lower(), text)
         return parse_number(text, self.decimal, self.unit, self.abbreviated)
 
     @property
     def _expected(self) -> str:
+        if self.needs_unit:
+            return f"a number with the column's {self.unit}, such as 12{self.unit}"
         if self.unit == SECONDS:
             return "a duration like 2 days 01:30:00"
         if self.kind == "numeric":
@@ -158,6 +164,12 @@ class Schema:
         else:
             rows = as_frame(rows)
             positions = self._in_order(rows.shape[1])
+        for column, at in zip(self.used, positions, strict=True):
+            if column.typical and look_like_seconds(rows.iloc[:, at], column.typical):
+                raise UserError(
+                    f"Column {column.name!r} holds durations, for which a number is milliseconds, "
+                    "but these look like seconds. Give durations, or text like 2 days 01:30:00."
+                )
         if len(rows) > FEW_ROWS:
             pairs = zip(self.used, positions, strict=True)
             return side_by_side([column.encode(rows.iloc[:, at]) for column, at in pairs])
@@ -166,19 +178,6 @@ class Schema:
         for number, (row, cells) in enumerate(zip(rows.index, table, strict=True)):
             values[number] = list(map(Column.encode_cell, self.used, cells, repeat(row)))
         return values
-
-    def typed(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The used columns with numbers and times typed, which any spelling then encodes alike."""
-        typed = {}
-        for column, at in zip(self.used, self.positions(frame.columns), strict=True):
-            cells = frame.iloc[:, at]
-            cells = cells.array if column.kind == "categorical" else column.encode(cells)
-            if column.kind == "datetime":
-                cells = (cells * 1e6).round().astype("datetime64[us]")
-            elif column.unit == SECONDS:
-                cells = pd.to_timedelta(cells, "s")
-            typed[column.name] = cells
-        return pd.DataFrame(typed)
 
     def positions(self, header: pd.Index) -> list[int]:
         """Where each used column stands in a frame with this header."""

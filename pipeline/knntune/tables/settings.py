@@ -28,4 +28,4 @@ class TableSettings(BaseModel):
     header: int | None = Field(None, ge=0, description="The line of the names, from 1; 0 if none.")
     sheet: str | None = Field(None, description="The name of a workbook's sheet.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
-    date_order: Literal["dmy", "mdy"] | None = Field(None, description="Day or month first.")
+    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(None, description="What comes first.")

@@ -51,6 +51,7 @@ def logged_model(run: Run) -> str | None:
     if latest is None:
         return None
     try:
+        MlflowClient().get_logged_model(latest.model_id)
         files = MlflowClient().list_logged_model_artifacts(latest.model_id)
     except MlflowException as error:
         if error.error_code != "RESOURCE_DOES_NOT_EXIST":

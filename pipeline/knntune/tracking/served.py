@@ -30,11 +30,13 @@ class ServedModel:
         """Labels, or with `params={"probabilities": True}` one column for each class."""
         try:
             rows, model = to_pandas(rows), self.model
+            schema = model.schema
             if rows.attrs.get(IS_CSV):  # Read as `knntune predict` would read that file.
-                rows = respelled(model.schema, rows, Hints(has_settings=False)).typed(rows)
+                schema = respelled(schema, rows, Hints(has_settings=False))
+            probabilities = model.probabilities(schema.encode(rows))
             if params and params.get(PROBABILITIES):
-                return pd.DataFrame(model.predict_proba(rows), rows.index, model.class_names)
-            return model.predict(rows)
+                return pd.DataFrame(probabilities, rows.index, model.class_names)
+            return model.classes[probabilities.argmax(axis=1)]
         except UserError as error:
             # MLflow's server passes on the message, as a 400, of its own exceptions only.
             raise MlflowException.invalid_parameter_value(str(error)) from None

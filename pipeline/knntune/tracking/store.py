@@ -1,11 +1,9 @@
 """Reach the store that MLflow's own settings name, and find studies and trials in it."""
 
-import csv
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from io import StringIO
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -154,14 +152,6 @@ def dependence_record(study: Run) -> dict[str, Any] | None:
         return None
     with explained("read the study's split"):
         return mlflow.artifacts.load_dict(f"{study.info.artifact_uri}/{SPLIT_FILE}")
-
-
-def used_columns(study: Run) -> set[str] | None:
-    """Those that the study measured distance with, if it got as far as logging them."""
-    with suppress(MlflowException, OSError):
-        text = mlflow.artifacts.load_text(f"{study.info.artifact_uri}/columns.csv")
-        return {row["column"] for row in csv.DictReader(StringIO(text)) if row["kind"] != "dropped"}
-    return None
 
 
 def _latest_study(client: MlflowClient) -> Run:

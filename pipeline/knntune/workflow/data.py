@@ -1,12 +1,10 @@
 """The table that a command works on: the user's file, or a sample."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-from knntune.evaluation.dependence import Dependence, as_given, find_dependence
+from knntune.evaluation.dependence import Dependence, find_dependence
 from knntune.tables.dataset import Dataset
 from knntune.tables.files import load_dataset
 from knntune.tables.settings import TableSettings
@@ -35,20 +33,6 @@ def examine_data(path: Path | None, settings: Settings) -> Dependence:
     """Read the table, and work out which of its rows belong together."""
     table, study = load_data(path, settings), settings.study
     return find_dependence(table, study.split, count_threads(study.n_jobs))
-
-
-def stored_dependence(table: Dataset, saved: dict[str, Any] | None) -> Dependence:
-    """What a study found when it began. One of format 1 stored nothing, and knew only of copies."""
-    if saved is None:
-        return as_given(table, "the study began that way, under knntune 0.2")
-    return Dependence.from_dict(table, saved)
-
-
-def with_only(table: Dataset, used: Collection[str]) -> Dataset:
-    """The table as a study of format 1 read it, which left out some columns for their names."""
-    newly_used = (name for name in table.schema.names if name not in used)
-    reasons = dict.fromkeys(newly_used, "left out when the study began")
-    return table.without(reasons) if len(reasons) < len(table.schema.names) else table
 
 
 def _write_sample(path: Path) -> None:

@@ -17,9 +17,10 @@ from knntune.tracking.layout import ARRAYS, INVENTORY
 from knntune.tracking.moving import after_move
 from knntune.tracking.packaging import write_model
 from knntune.tracking.registry import download_model, log_model, logged_model, register_model
-from knntune.workflow.data import load_data, stored_dependence, with_only
+from knntune.workflow.data import load_data
 from knntune.workflow.destination import check_model_folder, describe_replacement, new_model_folder
 from knntune.workflow.settings import Settings, parse_settings
+from knntune.workflow.stored import as_first_read, stored_dependence
 
 
 @dataclass(frozen=True)
@@ -80,9 +81,7 @@ def _log(model: Model, run: Any) -> str:
 
 
 def _same_data(path: Path | None, settings: Settings, study: Any) -> Dataset:
-    table, digest = load_data(path, settings), study.data.tags[store.DIGEST]
-    if table.digest != digest and (used := store.used_columns(study)):
-        table = with_only(table, used)
-    if table.digest != digest:
+    table = as_first_read(load_data(path, settings), path, settings, study)
+    if table.digest != study.data.tags[store.DIGEST]:
         raise UserError(f"The data in {path or 'the sample'} has changed since the study.")
     return table

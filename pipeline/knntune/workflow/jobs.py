@@ -20,9 +20,10 @@ from knntune.tables.files import load_like
 from knntune.tracking import store
 from knntune.tracking.moving import after_move
 from knntune.tuning.journal import FORMAT_VERSION, Journal, open_journal
-from knntune.workflow.data import examine_data, load_data, stored_dependence, with_only
+from knntune.workflow.data import examine_data, load_data
 from knntune.workflow.identity import differences, identify
 from knntune.workflow.settings import Settings, resumed_settings
+from knntune.workflow.stored import as_first_read, stored_dependence, with_only
 
 STUDIES, JOURNAL = "knntune-studies", "optuna.log"
 
@@ -89,6 +90,11 @@ def _new(request: Request) -> Iterator[Job]:
 @contextmanager
 def _resumed(request: Request, run_id: str) -> Iterator[Job]:
     study, _ = store.find_runs(run_id)
+    if study.info.lifecycle_stage != "active":
+        raise UserError(
+            f"Study {run_id} has been deleted. Bring it back with `mlflow runs restore`, or its "
+            "experiment with `mlflow experiments restore`."
+        )
     if store.JOURNAL not in study.data.tags:
         raise UserError(
             f"Study {run_id} is from knntune 0.1, which kept no journal, so it cannot be resumed. "
@@ -115,6 +121,7 @@ def _resumed(request: Request, run_id: str) -> Iterator[Job]:
         table = load_data(request.data, request.settings)
         if (began := then.get("first_format", then["format_version"])) == 1:
             table = with_only(table, then["data"]["columns"])
+            table = as_first_read(table, request.data, request.settings, study)
         _check_same("table", then["data"], table)
         dependence = stored_dependence(table, then.get("dependence"))
         if test := _load_test(request, dependence):

@@ -18,7 +18,7 @@ from knntune.model.saved import load_model
 from knntune.tables.files import read_chunks
 from knntune.tables.settings import TableSettings
 from knntune.tables.writing import write_csv
-from knntune.tracking.layout import ARRAYS, is_model
+from knntune.tracking.layout import ARRAYS, foreign_files, is_model
 from knntune.workflow.destination import staged
 
 # The answers in memory at one time, in cells: some tens of MB, whatever k and the classes.
@@ -38,10 +38,8 @@ def predict(
     on_rows: Callable[[int], None],
 ) -> list[str]:
     """Write the answers, and return notes on how the file was read."""
-    if out and _OTHER_FORMATS.intersection(map(str.lower, out.suffixes)):
-        raise UserError(f"Cannot write {out} in that format. End it in .csv, .csv.gz or .parquet.")
-    if out and out.exists() and (not out.is_file() or (data.exists() and out.samefile(data))):
-        raise UserError(f"{out} is the input, or no ordinary file. Choose another --out.")
+    if out:
+        _check_output(out, data, Path(model_uri))
     model = read_model(model_uri)
     batch_rows = max(1, BATCH_CELLS // (len(model.classes) + 4 * explain * model.candidate.k))
 
@@ -53,7 +51,7 @@ def predict(
 
     def answers() -> Iterator[pd.DataFrame]:
         for chunk in read_chunks(data, model.schema, settings, keep, notes):
-            for start in range(0, max(1, len(chunk.rows)), batch_rows):
+            for start in range(0, max(1, len(chunk.values)), batch_rows):
                 rows, kept, is_data = (part[start : start + batch_rows] for part in chunk)
                 table = (_explained if explain else _answers)(model, rows, labels)
                 yield _beside(kept, table if is_data.all() else _emptied(table, is_data))
@@ -69,6 +67,20 @@ def predict(
             with pa.output_stream(draft) as stream:  # compressed if the name says so
                 _write_csv(answers(), stream)
     return notes
+
+
+def _check_output(out: Path, data: Path, model: Path) -> None:
+    if _OTHER_FORMATS.intersection(map(str.lower, out.suffixes)):
+        raise UserError(f"Cannot write {out} in that format. End it in .csv, .csv.gz or .parquet.")
+    if out.exists() and (not out.is_file() or (data.exists() and out.samefile(data))):
+        raise UserError(f"{out} is the input, or no ordinary file. Choose another --out.")
+    file = out.resolve()
+    if data.is_dir() and file.is_relative_to(data.resolve()):
+        raise UserError(f"{out} is inside {data}, which is being read. Choose another --out.")
+    if file.exists() and is_model(model) and file.is_relative_to(model.resolve()):
+        name = file.relative_to(model.resolve()).as_posix()
+        if name not in foreign_files(model):
+            raise UserError(f"{out} is part of the model that is being read. Choose another --out.")
 
 
 def read_model(uri: str) -> Model:
@@ -87,12 +99,12 @@ def read_model(uri: str) -> Model:
         return load_model(folder / ARRAYS)
 
 
-def _answers(model: Model, rows: pd.DataFrame, labels: np.ndarray) -> pd.DataFrame:
-    return _table(model, model.predict_proba(rows), labels)
+def _answers(model: Model, rows: np.ndarray, labels: np.ndarray) -> pd.DataFrame:
+    return _table(model, model.probabilities(rows), labels)
 
 
-def _explained(model: Model, rows: pd.DataFrame, labels: np.ndarray) -> pd.DataFrame:
-    why = model.explain(rows)
+def _explained(model: Model, rows: np.ndarray, labels: np.ndarray) -> pd.DataFrame:
+    why = model.explanation(rows)
     # In CSV these are JSON, where a number or a truth is no text.
     listed = model.classes if labels is model.classes else np.array(_as_json(model), object)
     lists = why.rows, listed[why.labels], why.distances, why.votes
@@ -114,8 +126,10 @@ def _table(model: Model, probabilities: np.ndarray, labels: np.ndarray) -> pd.Da
 
 def _emptied(table: pd.DataFrame, is_data: np.ndarray) -> pd.DataFrame:
     """With no answer in the rows that are no data. Each column keeps its type."""
-    table = table.convert_dtypes(convert_integer=table["prediction"].dtype.kind in "iu")
-    table = table.astype(dict.fromkeys(table.filter(regex="^probability_"), float))
+    nullable = {"b": "boolean", "i": "Int64"}
+    table = table.astype(
+        {n: nullable[t.kind] for n, t in table.dtypes.items() if t.kind in nullable}
+    )
     return table[is_data].reindex(table.index)
 
 
