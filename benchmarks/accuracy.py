@@ -66,7 +66,10 @@ def main(tables: Path, names: list[str]) -> None:
             noise(tables)
             continue
         splits = split_table(tables, name)
-        both = [[error(model, *s) for model in (TunedKNNClassifier(), forest())] for s in splits]
+        both = [
+            [error(model, *s) for model in (TunedKNNClassifier(split="random"), forest())]
+            for s in splits
+        ]
         errors.loc[name] = ours, theirs = np.mean(both, axis=0)
         print(f"{name}: knntune {ours:.2%}, forest {theirs:.2%}", flush=True)
     if len(errors):

@@ -5,7 +5,7 @@ category gives a row of its column's table. Each feature has a weight, and one o
 made at all. A map may then bend and mix them. No point depends on the batch that it came in.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -39,6 +39,11 @@ class Embedding:
     hinges: Floats = field(default_factory=lambda: np.empty((0, 0)))
     biases: Floats = field(default_factory=lambda: np.empty(0))
     mix: Floats = field(default_factory=lambda: np.empty((0, 0)))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An estimator that 0.2.0 pickled has no margins. What was cached is worked out again."""
+        state = {"margins": np.full(len(state["numeric"]), np.inf)} | state
+        vars(self).update({each.name: state[each.name] for each in fields(self)})
 
     @cached_property
     def categorical(self) -> Indices:

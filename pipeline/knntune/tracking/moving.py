@@ -35,7 +35,10 @@ def follow_move() -> None:
         if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():
             return
         places = "SELECT artifact_uri FROM runs UNION SELECT artifact_location FROM experiments"
-        moves = {move for (place,) in database.execute(places) if (move := _find_move(place or ""))}
+        here = f"{file.resolve().parent}/{_ARTIFACTS}/"
+        known = (place for (place,) in database.execute(places) if place)
+        suspects = (place for place in known if "%" in place or not place.startswith(here))
+        moves = set(filter(None, map(_find_move, suspects)))
         for (old, new), (table, column) in product(sorted(moves), _PLACES):
             database.execute(
                 f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "

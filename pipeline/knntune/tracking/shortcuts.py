@@ -53,13 +53,11 @@ def _enforce_on_others(
     enforce: Any, ours: set[Any], rows: Any, schema: Any, flavor: Any = None
 ) -> Any:
     """`flavor` is the name of the model's loader module."""
-    if (
-        flavor in ours
-        and isinstance(rows, dict)
-        and all(map(pd.api.types.is_list_like, rows.values()))
-    ):
-        return pd.DataFrame(rows)  # MLflow would take lists of text for the cells of one row.
-    return rows if flavor in ours and is_frame(rows) else enforce(rows, schema, flavor)
+    if flavor in ours and is_frame(rows):
+        return rows
+    is_columns = isinstance(rows, dict) and all(map(pd.api.types.is_list_like, rows.values()))
+    # MLflow would take lists of text for the cells of one row.
+    return pd.DataFrame(rows) if flavor in ours and is_columns else enforce(rows, schema, flavor)
 
 
 def _parse_for_others(parse: Any, ours: set[Any], csv_input: Any, schema: Any = None) -> Any:
