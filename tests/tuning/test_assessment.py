@@ -130,7 +130,9 @@ def test_a_test_file_is_scored_as_it_is():
     dataset, test = blobs(100), blobs(50, seed=1)
     test.values[:3] = dataset.values[:3]
     test.labels[-2:] = 2
-    result = run(dataset, replace(test, classes=np.arange(3)), baselines=True)
+    result = run(
+        dataset, replace(test, classes=np.arange(3), class_names=("0", "1", "2")), baselines=True
+    )
     assert (result.method, len(result.study.rows)) == ("test file", 100)
     for error, trial in [
         (result.test_error, result.study.best),

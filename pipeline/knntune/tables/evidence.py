@@ -10,7 +10,7 @@ import pandas as pd
 
 from knntune.tables.cells import NO_VALUE, distinct, parses, text_of
 from knntune.tables.dates import begin_with_year, needs_order, parse_date
-from knntune.tables.durations import DAYS, SECONDS, is_duration
+from knntune.tables.durations import DAYS, DURATION, is_duration
 from knntune.tables.numbers import DECIMAL_MARKS, FEW_VALUES, are_abbreviated, parse_number, unit_of
 
 # A first guess reads this many cells. Every cell is then held to it, and a miss reads them all.
@@ -44,7 +44,7 @@ class Evidence:
     @cached_property
     def unit(self) -> str:
         if self.cells and 2 * sum(map(is_duration, self.cells)) > len(self.cells):
-            return SECONDS
+            return DURATION
         unit = unit_of(self.texts)
         # A handful of values such as 3G and 4G are names.
         is_name = unit.isalpha() and unit != DAYS and len(self.texts) <= FEW_VALUES

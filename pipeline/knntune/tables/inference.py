@@ -12,7 +12,7 @@ from knntune.errors import UserError
 from knntune.tables.categories import TRUTHS
 from knntune.tables.cells import NESTED, CellError, distinct, parses, quoted, text_of
 from knntune.tables.dates import DATE_ORDERS, first_short_year, needs_order
-from knntune.tables.durations import SECONDS
+from knntune.tables.durations import DURATION
 from knntune.tables.evidence import Evidence, evenly_spaced
 from knntune.tables.numbers import AMBIGUOUS, FEW_VALUES, MULTIPLIERS
 from knntune.tables.schema import Column, Kind, Schema
@@ -53,11 +53,7 @@ class Hints:
 def infer_columns(frame: pd.DataFrame, hints: Hints) -> list[Reading]:
     """Each column's kind and spelling. One that proves no spelling follows the others."""
     columns = [cells for _, cells in frame.items()]
-    # A unit is taken off only if all of the column's cells bear that out.
-    samples = [
-        Evidence.of(cells, len(cells)) if sample.unit or sample.abbreviated else sample
-        for cells, sample in zip(columns, map(Evidence.of, columns), strict=True)
-    ]
+    samples = list(map(_sample, columns))
     decimal = _agreed({sample.decimal for sample in samples})
     order = _agreed({sample.date_order for sample in samples})
 
@@ -92,11 +88,23 @@ def respelled(schema: Schema, frame: pd.DataFrame, hints: Hints) -> Schema:
         # A few dates that begin with the year pass for day first, so they prove nothing.
         if column.kind == "datetime" and column.date_order not in ("ymd", evidence.date_order):
             order = order or evidence.date_order
-    spelt = (
-        replace(column, decimal=decimal or column.decimal, date_order=order or column.date_order)
-        for column in schema.columns
-    )
-    return replace(schema, columns=tuple(spelt))
+
+    def spelt(column: Column) -> Column:
+        stays = column.date_order == "ymd" and not hints.date_order
+        date_order = column.date_order if stays else order or column.date_order
+        return replace(column, decimal=decimal or column.decimal, date_order=date_order)
+
+    return replace(schema, columns=tuple(map(spelt, schema.columns)))
+
+
+def _sample(cells: pd.Series) -> Evidence:
+    """All cells, if a sample shows a unit that some of them lack."""
+    sample = Evidence.of(cells)
+    if sample.unit in ("", DURATION):
+        return sample
+    texts = cells.dropna().astype(str)
+    bare = ~texts.str.contains(sample.unit, regex=False) & texts.str.contains(r"\d")
+    return Evidence.of(cells, len(cells)) if bare.any() else sample
 
 
 def _agreed(styles: set[str | None]) -> str | None:
@@ -142,15 +150,9 @@ def _read(
         raise CellError(f"{error} {remedy}", error.row) from None
     if not declared and kind == "numeric" and _is_code(cells, evidence):
         return Column(name, "categorical"), None
-    if kind == "numeric" and column.unit and not declared:
-        _refuse_mixed_units(cells, evidence, column, hints)
-    if column.unit == SECONDS:
-        column = replace(column, typical=float(np.nanmedian(np.abs(values))))
-    if column.unit in MULTIPLIERS and not declared:
-        column = replace(
-            column, needs_unit=all(text.endswith(column.unit) for text in evidence.texts)
-        )
-    if kind == "datetime" and not all(re.search(r"\d{4}", text) for text in evidence.texts):
+    column = _settle_unit(cells, evidence, column, values, hints) if column.unit else column
+    has_short_years = not all(re.search(r"\d{4}", text) for text in evidence.texts)
+    if kind == "datetime" and has_short_years and not np.isnan(values).all():
         column = replace(column, first_year=first_short_year(values))
         values = column.encode(cells)
     quotes = f"text such as {quoted(column.blanks[0])} counts as blank" if column.blanks else ""
@@ -193,10 +195,23 @@ def _is_code(cells: pd.Series, evidence: Evidence) -> bool:
     return bool(twins) or max(widths, default=0) >= _SHORTEST_CODE
 
 
+def _settle_unit(
+    cells: pd.Series, evidence: Evidence, column: Column, values: NDArray[np.float64], hints: Hints
+) -> Column:
+    """The column, with what it needs to judge a bare number in new rows."""
+    if column.unit == DURATION:
+        return replace(column, typical=float(np.nanmedian(np.abs(values))))
+    if column.name in hints.kinds:
+        return column
+    _refuse_mixed_units(cells, evidence, column, hints)
+    is_always_there = all(text.endswith(column.unit) for text in evidence.texts)
+    return replace(column, needs_unit=column.unit in MULTIPLIERS and is_always_there)
+
+
 def _refuse_mixed_units(cells: pd.Series, evidence: Evidence, column: Column, hints: Hints) -> None:
     """Bare numbers have the others' unit only if they are of their size: 850 is not like 1.2 kg."""
     bare = [text for text in evidence.texts if column.unit not in text and column.encode_cell(text)]
-    if column.unit == SECONDS or not bare:
+    if not bare:
         return
     marked = [abs(column.encode_cell(text)) for text in evidence.texts if column.unit in text]
     least, most = min(filter(None, marked), default=0), max(marked)
@@ -252,7 +267,7 @@ def _spelling_note(column: Column, values: NDArray[np.float64]) -> str:
     blanks = np.count_nonzero(np.isnan(values))
     parts = [
         column.decimal == "," and "decimal comma",
-        "durations" if column.unit == SECONDS else column.unit and f"in {quoted(column.unit)}",
+        DURATION if column.unit == DURATION else column.unit and f"in {quoted(column.unit)}",
         column.abbreviated and "K is a thousand and M a million",
         column.date_order and DATE_ORDERS[column.date_order],
         blanks and f"{blanks:,} blank",

@@ -26,7 +26,7 @@ from knntune.tables.dates import (
     parse_date,
     plain_dates,
 )
-from knntune.tables.durations import DAYS, SECONDS, look_like_seconds, parse_duration
+from knntune.tables.durations import DAYS, DURATION, look_like_seconds, parse_duration
 from knntune.tables.frames import to_pandas
 from knntune.tables.numbers import parse_number, plain_numbers
 from knntune.tables.threads import map_over
@@ -50,7 +50,7 @@ class Column:
     blanks: tuple[str, ...] = ()  # texts that count as blank here, beside the usual ones
     abbreviated: bool = False  # whether 1.2K is 1,200
     needs_unit: bool = False  # whether a bare number could be in the unit K or not, and is refused
-    typical: float = 0.0  # a column of durations' median length
+    typical: float = 0.0  # the median of a column of durations, in seconds
     first_year: int = FIRST_SHORT_YEAR  # of the hundred that two digits can name
     # More of the note, which quotes cells. It is for the terminal, and neither logged nor saved.
     quotes: str = field(default="", compare=False)
@@ -84,7 +84,7 @@ class Column:
 
     def encode(self, cells: pd.Series) -> NDArray[np.float64]:
         values = None
-        if self.kind == "numeric" and self.unit not in (SECONDS, DAYS) and not self.needs_unit:
+        if self.kind == "numeric" and self.unit not in (DURATION, DAYS) and not self.needs_unit:
             values = plain_numbers(cells.infer_objects(), self.decimal)
         elif self.kind == "datetime":
             values = plain_dates(cells.infer_objects())
@@ -98,20 +98,15 @@ class Column:
             raise
 
     def _parse(self, cell: Any) -> float:
-        is_number = isinstance(cell, float | int | Real | Decimal) and not isinstance(
-            cell, np.timedelta64
-        )
-        if self.kind == "datetime" and is_number and not isinstance(cell, bool):
-            return from_milliseconds(float(cell))
-        if self.kind == "datetime":
-            return parse_date(text_of(cell), self.date_order, self.first_year)
         if (duration := parse_duration(cell, self.unit)) is not None:
             return duration
-        text = text_of(cell) if self.needs_unit or not is_number else ""
-        if self.needs_unit and self.unit not in text and text != "0":
-            raise ValueError(text)
-        if is_number:
-            return float(cell)
+        if self.needs_unit and not (text_of(cell).endswith(self.unit) or text_of(cell) == "0"):
+            raise ValueError(cell)
+        if isinstance(cell, float | int | Real | Decimal):
+            return from_milliseconds(float(cell)) if self.kind == "datetime" else float(cell)
+        text = text_of(cell)
+        if self.kind == "datetime":
+            return parse_date(text, self.date_order, self.first_year)
         text = TRUTHS.get(text.lower(), text)
         return parse_number(text, self.decimal, self.unit, self.abbreviated)
 
@@ -119,7 +114,7 @@ class Column:
     def _expected(self) -> str:
         if self.needs_unit:
             return f"a number with the column's {self.unit}, such as 12{self.unit}"
-        if self.unit == SECONDS:
+        if self.unit == DURATION:
             return "a duration like 2 days 01:30:00"
         if self.kind == "numeric":
             return f"a finite number, such as 1234{self.decimal}5"
