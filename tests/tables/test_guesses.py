@@ -70,7 +70,7 @@ def test_an_unseen_spelling_is_not_taken_for_a_namesake_and_a_blank_is_not_sodiu
         (["$1.1M", "$900K", "$12"], [1.1e6, 9e5, 12]),
         ([f"{n}.5K" for n in range(999)] + ["850"], [1000 * n + 500 for n in range(999)] + [850]),
         ([f"{n} K" for n in range(280, 300)] + ["290"], [*range(280, 300), 290]),
-        ([f"{n} seconds" for n in range(20)], list(range(20))),
+        ([f"{n * n} seconds" for n in range(20)], [n * n for n in range(20)]),
         ([f"{n}kg" for n in range(1, 20)] + ["7", "0"], [*range(1, 20), 7, 0]),
     ],
 )
