@@ -18,7 +18,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from knntune import TunedKNNClassifier
 from knntune.tables.dataset import make_dataset
-from knntune.tuning.noise import MOST_NOISE, ROWS, Subject, papers_subjects
+from knntune.tuning.noise_experiment import MOST_NOISE, ROWS, Subject, papers_subjects
 from splits import error_ratio, split_table, table_names
 from timing import read_table
 

@@ -18,13 +18,12 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from knntune.evaluation.dependence import find_dependence
-from knntune.evaluation.design import make_design
-from knntune.evaluation.settings import AssessmentSettings
+from knntune.evaluation.design import AssessmentSettings, make_design
 from knntune.tables.dataset import make_dataset
 from knntune.tuning.assessment import assess
 from knntune.tuning.budget import Budget
 from knntune.tuning.running import Studies
-from knntune.tuning.settings import StudySettings
+from knntune.tuning.study_settings import StudySettings
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from related import as_table, dated, shops, shuffled, visits, weak, windows

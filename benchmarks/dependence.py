@@ -16,7 +16,7 @@ import numpy as np
 from knntune.evaluation.dependence import Dependence, find_dependence
 from knntune.evaluation.leaks import find_leaks
 from knntune.tables.files import load_dataset
-from knntune.tables.settings import TableSettings
+from knntune.tables.table_settings import TableSettings
 from knntune.threads import count_threads
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))

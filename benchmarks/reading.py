@@ -19,7 +19,7 @@ from sklearn.preprocessing import OrdinalEncoder
 
 from knntune.tables.dataset import make_dataset
 from knntune.tables.files import load_dataset
-from knntune.tables.settings import TableSettings
+from knntune.tables.table_settings import TableSettings
 
 WORDS = np.array(["north", "south", "east", "west", "centre"])
 

@@ -4,7 +4,6 @@ import pandas as pd
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from knntune import TunedKNNClassifier, threads
-from knntune.tables import threads as table_threads
 
 
 def blas_threads():
@@ -30,10 +29,10 @@ def test_the_count_of_cores_is_joblibs(monkeypatch):
 
 
 def test_one_job_reads_and_encodes_on_one_thread(monkeypatch):
-    monkeypatch.setattr(table_threads, "LONG_ROWS", 0)
+    monkeypatch.setattr(threads, "LONG_ROWS", 0)
     monkeypatch.setattr(threads, "_count_cores", lambda _: 4)
-    asked, spread = set(), table_threads.spread
-    monkeypatch.setattr(table_threads, "spread", lambda *a: asked.add(a[-1]) or spread(*a))
+    asked, spread = set(), threads.spread
+    monkeypatch.setattr(threads, "spread", lambda *a: asked.add(a[-1]) or spread(*a))
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(99, 3))).add_prefix("v")
     for n_jobs in (1, 3):
         asked.clear()

@@ -20,6 +20,9 @@ from knntune.halting import checkpoint
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+# In a shorter table the time goes to Python, which threads only slow down.
+LONG_ROWS = 200_000
+
 _local = threading.local()
 _n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=-1)
 _blas_lock = threading.Lock()
@@ -52,10 +55,6 @@ def using_cores(n_jobs: int | None) -> Iterator[None]:
         yield
     finally:
         _n_jobs.reset(token)
-
-
-def threads_in_use() -> int:
-    return count_threads(_n_jobs.get())
 
 
 @contextmanager
@@ -139,3 +138,13 @@ def in_background(call: Callable[[], Result]) -> Future[Result]:
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="knntune")
+
+
+def threads_in_use() -> int:
+    return count_threads(_n_jobs.get())
+
+
+def map_over(rows: int, work: Callable[..., Result], *arguments: Iterable[Any]) -> list[Result]:
+    """Work on the columns of a table of so many rows, on the cores of `using_cores`."""
+    threads = threads_in_use() if rows >= LONG_ROWS else 1
+    return spread(lambda each: work(*each), zip(*arguments, strict=True), threads)

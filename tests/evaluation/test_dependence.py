@@ -13,7 +13,7 @@ from knntune.evaluation.leaks import find_leaks
 from knntune.evaluation.splits import make_folds
 from knntune.tables.dataset import RELATIONS, make_dataset
 from knntune.tables.files import load_dataset
-from knntune.tables.settings import TableSettings
+from knntune.tables.table_settings import TableSettings
 from related import (
     as_table,
     dated,

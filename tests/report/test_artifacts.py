@@ -13,18 +13,17 @@ import pytest
 from sklearn.metrics import f1_score
 
 from knntune.evaluation.dependence import find_dependence
-from knntune.evaluation.design import make_design
-from knntune.evaluation.settings import AssessmentSettings
+from knntune.evaluation.design import AssessmentSettings, make_design
 from knntune.report import write_artifacts
 from knntune.report.canvas import plain_style
-from knntune.report.confusion import MOST_CLASSES
-from knntune.report.curves import plot_curve
-from knntune.report.weights import MOST_COLUMNS, plot_weights
+from knntune.report.charts import MOST_CLASSES
+from knntune.report.curve_plot import plot_curve
+from knntune.report.weight_plot import MOST_COLUMNS, plot_weights
 from knntune.tables.dataset import make_dataset
 from knntune.tuning.assessment import assess
 from knntune.tuning.budget import Budget
 from knntune.tuning.running import Studies
-from knntune.tuning.settings import StudySettings
+from knntune.tuning.study_settings import StudySettings
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from knntune.tables.files import load_dataset, read_chunks
-from knntune.tables.settings import TableSettings
+from knntune.tables.table_settings import TableSettings
 
 rng = np.random.default_rng(0)
 TABLE = pd.DataFrame(

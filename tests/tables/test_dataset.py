@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from knntune import threads
 from knntune.errors import UserError
-from knntune.tables import threads
 from knntune.tables.dataset import make_dataset
 
 ROWS = 200

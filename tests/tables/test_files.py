@@ -11,7 +11,7 @@ import pytest
 from knntune.errors import UserError
 from knntune.tables import delimited, limits, sources
 from knntune.tables.files import load_dataset, load_like, read_chunks
-from knntune.tables.settings import TableSettings
+from knntune.tables.table_settings import TableSettings
 
 from .samples import BODY, CLEAN, HEADER, LINES, TABLE, among_rows, load, predicted, saved
 

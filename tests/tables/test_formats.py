@@ -8,7 +8,7 @@ from pyarrow import parquet
 
 from knntune.errors import UserError
 from knntune.tables.files import load_dataset
-from knntune.tables.settings import TableSettings
+from knntune.tables.table_settings import TableSettings
 
 from .samples import BODY, HEADER, TABLE, load, predicted
 

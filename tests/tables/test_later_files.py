@@ -6,7 +6,7 @@ import pytest
 
 from knntune.errors import UserError
 from knntune.tables.files import load_like
-from knntune.tables.settings import TableSettings
+from knntune.tables.table_settings import TableSettings
 
 from .samples import LINES, TABLE, among_rows, load, predicted, saved
 

@@ -4,7 +4,7 @@ import re
 import pytest
 from mlflow.artifacts import load_text
 
-from knntune.tracking import trials as trial_runs
+from knntune.tracking import trial_runs
 from knntune.workflow.settings import parse_settings
 
 

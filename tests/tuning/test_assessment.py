@@ -7,14 +7,13 @@ import pytest
 from knntune.errors import UserError
 from knntune.evaluation.baselines import FOREST, LOGISTIC, MAJORITY, TEXTBOOK
 from knntune.evaluation.dependence import find_dependence
-from knntune.evaluation.design import make_design
-from knntune.evaluation.settings import AssessmentSettings
+from knntune.evaluation.design import AssessmentSettings, make_design
 from knntune.model.fitted import fit_model
 from knntune.tables.dataset import make_dataset
 from knntune.tuning.assessment import assess
 from knntune.tuning.budget import Budget
 from knntune.tuning.running import Studies
-from knntune.tuning.settings import StudySettings
+from knntune.tuning.study_settings import StudySettings
 
 PLAIN = {"metric_learning": ["none"]}
 

@@ -9,14 +9,13 @@ from sklearn.model_selection import KFold
 
 from knntune import StudyWarning, TunedKNNClassifier
 from knntune.evaluation.dependence import find_dependence
-from knntune.evaluation.design import make_design
-from knntune.evaluation.settings import AssessmentSettings
+from knntune.evaluation.design import AssessmentSettings, make_design
 from knntune.tables.dataset import make_dataset
 from knntune.tuning import sizing
 from knntune.tuning.assessment import assess
 from knntune.tuning.budget import Budget
 from knntune.tuning.running import Studies
-from knntune.tuning.settings import StudySettings
+from knntune.tuning.study_settings import StudySettings
 from related import (
     as_table,
     dated,

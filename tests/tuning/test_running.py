@@ -8,8 +8,7 @@ import pytest
 from knntune.errors import UserError
 from knntune.evaluation.baselines import TEXTBOOK
 from knntune.evaluation.dependence import Dependence
-from knntune.evaluation.design import make_design
-from knntune.evaluation.settings import AssessmentSettings
+from knntune.evaluation.design import AssessmentSettings, make_design
 from knntune.halting import checkpoint, halting
 from knntune.tables.dataset import make_dataset
 from knntune.threads import spread
@@ -18,7 +17,7 @@ from knntune.tuning.assessment import assess
 from knntune.tuning.budget import Budget
 from knntune.tuning.journal import open_journal
 from knntune.tuning.running import Studies, run_study
-from knntune.tuning.settings import StudySettings
+from knntune.tuning.study_settings import StudySettings
 
 PLAIN = {"metric_learning": ["none"]}
 UNIFORM = PLAIN | {"weights": ["uniform"]}

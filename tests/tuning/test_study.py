@@ -7,7 +7,7 @@ import pytest
 from knntune.evaluation.curves import Evaluator
 from knntune.tables.dataset import make_dataset
 from knntune.tuning.running import run_study
-from knntune.tuning.settings import StudySettings
+from knntune.tuning.study_settings import StudySettings
 
 PLAIN = {"metric_learning": ["none"]}
 PINNED = PLAIN | {"scaler": ["standard"], "weights": ["uniform"]}

@@ -240,10 +240,10 @@ def irrelevant(
         config, table={"target": target, "drop": drop}, study={"trials": trials, "seed": seed}
     )
     with progress_bar("Starting") as bar:
-        from knntune.cli import noise
+        from knntune.cli import noise_summary
         from knntune.workflow.irrelevant import irrelevant
 
         run_id, declines = irrelevant(data, pass_mark, settings, bar)
-    noise.show_declines(make_console(stderr=as_json), run_id, declines)
+    noise_summary.show_declines(make_console(stderr=as_json), run_id, declines)
     if as_json:
-        print(json.dumps(noise.as_json(run_id, declines)))
+        print(json.dumps(noise_summary.as_json(run_id, declines)))

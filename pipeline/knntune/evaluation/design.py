@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
 
-from knntune.evaluation.settings import AssessmentSettings
 from knntune.evaluation.splits import Rows, Split, make_folds, make_holdout
 from knntune.tables.dataset import Dataset
 
@@ -18,6 +18,21 @@ FEW_GROUPS = 25
 FEW_STRETCHES, ORDERED_ROWS = 100, 3000
 # Of the table's own rows, no more are tested: these pin an error to within a quarter of a point.
 MOST_TESTED = 200_000
+
+
+class AssessmentSettings(BaseModel):
+    """How the reported error is measured."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    # auto: nested folds for a table with few rows or few groups, and otherwise a holdout.
+    method: Literal["auto", "holdout", "nested"] = "auto"
+    # The holdout's share of the rows.
+    test_fraction: float = Field(default=0.2, gt=0, lt=1)
+    # Nested folds run one study for each outer fold, and one on all rows.
+    outer_folds: int = Field(default=5, ge=2)
+    # Also score the majority class, a logistic regression and a random forest.
+    baselines: bool = True
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from knntune.neighbors.exact import FARTHEST
 from knntune.neighbors.packing import find_extent, fit_grid
 from knntune.neighbors.records import LANES, Neighbors, References
 from knntune.neighbors.scan import scattered_order
-from knntune.neighbors.searchers import Ground, Job, Saturation, Scanner, Walker
+from knntune.neighbors.searchers import IndexState, Job, Saturation, Scanner, Walker
 
 Floats = NDArray[np.float64]
 Searcher = Scanner | Walker | Saturation
@@ -63,7 +63,7 @@ class Index:
         self._p = 2.0 if cosine else float(p)
         references = References(rows, codes, copies, self._p, cosine)
         costs = Costs(len(rows), rows.shape[1], self._p)
-        self._ground = Ground(references, extent, costs, size, rooms=[])
+        self._state = IndexState(references, extent, costs, size, workspaces=[])
         self._walker: Walker | None = None
         self._integer_scanner: Scanner | None = None
         self._saturation: Saturation | None = None
@@ -103,28 +103,28 @@ class Index:
 
     def _searchers(self, threads: int) -> Iterator[Searcher]:
         """The ways to try, in order, each built when first reached. The last answers any query."""
-        ground, order = self._ground, self._order
+        state, order = self._state, self._order
         if self._by_tree:
             if self._walker is None:
                 every_row = np.arange(len(order), dtype=np.int32)
                 balls = self._algorithm == "ball_tree"
-                self._walker = Walker(ground, every_row, self._leaf_size, threads, balls=balls)
+                self._walker = Walker(state, every_row, self._leaf_size, threads, balls=balls)
             yield self._walker
         if self._p in INTEGER_POWERS:
             if self._integer_scanner is None:
-                self._integer_scanner = Scanner(ground, order, threads, integer=True)
+                self._integer_scanner = Scanner(state, order, threads, integer=True)
             yield self._integer_scanner
         if self._p == math.inf:
             if self._saturation is None:
-                self._saturation = Saturation(ground)
+                self._saturation = Saturation(state)
             yield self._saturation
         if self._float_scanner is None:
-            self._float_scanner = Scanner(ground, order, threads, integer=False)
+            self._float_scanner = Scanner(state, order, threads, integer=False)
         yield self._float_scanner
 
     def _tree_pays(self, queries: Floats, k: int) -> bool:
         """Whether a tree would have paid for itself on all the queries so far."""
-        costs = self._ground.costs
+        costs = self._state.costs
         building = costs.build_tree() if self._walker is None else 0
         if k not in self._savings:
             at_best = costs.scan(self._p in INTEGER_POWERS) - costs.shortest_walk()
@@ -135,23 +135,23 @@ class Index:
 
     def _probe(self, queries: Floats, k: int) -> float:
         """Measure what a tree saves on a query, from a small tree on a sample of the rows."""
-        ground, rows = self._ground, len(self._order)
-        slow = self._p not in INTEGER_POWERS and ground.costs.columns > _FEW_COLUMNS
+        state, rows = self._state, len(self._order)
+        slow = self._p not in INTEGER_POWERS and state.costs.columns > _FEW_COLUMNS
         thinning = _SLOW_THINNING if slow else _THINNING
         sample = self._order[: max(rows // thinning, _SMALLEST_SAMPLE)]
         job = self._job(queries, math.ceil(min(k, rows) * len(sample) / rows), threads=1)
-        walker = Walker(ground, sample, self._leaf_size, threads=1, balls=False)
+        walker = Walker(state, sample, self._leaf_size, threads=1, balls=False)
         walker.answer(job)
         # The tiles visited grow as a power of the tiles there are, from 0 with few columns to 1.
         growth = math.log(rows / LANES + 2) / math.log(len(sample) / LANES + 2)
         tiles = min(walker.tiles_per_query**growth + 2 * k / LANES, 1.1 * rows / LANES)
-        scanning = ground.costs.scan(integer=False)
+        scanning = state.costs.scan(integer=False)
         if self._p in INTEGER_POWERS:
-            scale, error = fit_grid(ground.extent, self._p)
+            scale, error = fit_grid(state.extent, self._p)
             radii = job.out.distances[:, -1]
             too_coarse = np.mean((radii > 0) & (radii < 4 * error / scale))
-            scanning = ground.costs.scan(integer=True) + scanning * too_coarse
-        return scanning - ground.costs.walk(tiles)
+            scanning = state.costs.scan(integer=True) + scanning * too_coarse
+        return scanning - state.costs.walk(tiles)
 
     def _job(self, queries: Floats, k: int, threads: int) -> Job:
         queries = self._points(queries, _QUERY_SPARE)

@@ -25,17 +25,17 @@ _SMALLEST_TASK = 600_000  # Cycles that are worth waking a thread for.
 _LARGEST_TASK = 200_000_000  # Cycles, so that Ctrl-C is heard promptly.
 
 
-class Ground(NamedTuple):
+class IndexState(NamedTuple):
     """What all searchers of one set of references start from."""
 
     references: References
     extent: Extent
     costs: Costs
     size: int  # Rows, copies included.
-    rooms: "list[_Room]"  # Idle ones, kept because making one costs more than a single query.
+    workspaces: "list[_Workspace]"  # Idle ones. Making one costs more than a query.
 
 
-class _Room(NamedTuple):
+class _Workspace(NamedTuple):
     shape: Shape
     block: Block
     scratch: Scratch
@@ -52,14 +52,14 @@ class Scanner:
     """Passes every row by each query. On the integer screen, it may leave some unanswered."""
 
     def __init__(
-        self, ground: Ground, order: NDArray[np.int32], threads: int, integer: bool
+        self, state: IndexState, order: NDArray[np.int32], threads: int, integer: bool
     ) -> None:
-        rows, p = ground.references.rows, ground.references.p
-        self._ground = ground
-        self._screen = pack_screen(rows, order, ground.extent, p, integer, threads)
+        rows, p = state.references.rows, state.references.p
+        self._state = state
+        self._screen = pack_screen(rows, order, state.extent, p, integer, threads)
 
     def answer(self, job: Job) -> None:
-        ground, screen, k = self._ground, self._screen, job.out.distances.shape[1]
+        state, screen, k = self._state, self._screen, job.out.distances.shape[1]
         width, capacity = GROUP, len(screen.order)
         if screen.integer:
             width = min(_BLOCK, -(-len(job.queries) // GROUP) * GROUP)
@@ -67,47 +67,52 @@ class Scanner:
             capacity = min(capacity, 4 * k + 256 + capacity // 16)
 
         def work(part: Numbers, block: Block, scratch: Scratch) -> None:
-            references = ground.references
+            references = state.references
             scan(references, screen, job.queries, part, block, scratch, job.out, job.answered)
 
         shape = (width, screen.tiles.shape[1], capacity)
-        _share(work, ground, job, shape, ground.costs.scan(screen.integer))
+        _share(work, state, job, shape, state.costs.scan(screen.integer))
 
 
 class Walker:
     """Walks a tree on the `chosen` rows, and answers every query."""
 
     def __init__(
-        self, ground: Ground, chosen: NDArray[np.int32], leaf_size: int, threads: int, balls: bool
+        self,
+        state: IndexState,
+        chosen: NDArray[np.int32],
+        leaf_size: int,
+        threads: int,
+        balls: bool,
     ) -> None:
-        rows, leaf_tiles = ground.references.rows, -(-min(leaf_size, len(chosen)) // LANES)
-        order = compact_order(rows, chosen, ground.extent, leaf_tiles * LANES, threads)
-        self._ground = ground
-        self._screen = pack_screen(rows, order, ground.extent, ground.references.p, False, threads)
+        rows, leaf_tiles = state.references.rows, -(-min(leaf_size, len(chosen)) // LANES)
+        order = compact_order(rows, chosen, state.extent, leaf_tiles * LANES, threads)
+        self._state = state
+        self._screen = pack_screen(rows, order, state.extent, state.references.p, False, threads)
         self._tree = bound_nodes(self._screen, leaf_tiles, balls)
         self.tiles_per_query = len(self._screen.tiles) ** 0.5  # A guess, and then the last count.
 
     def answer(self, job: Job) -> None:
-        ground, screen, tiles = self._ground, self._screen, []
+        state, screen, tiles = self._state, self._screen, []
 
         def work(part: Numbers, block: Block, scratch: Scratch) -> None:
-            references, tree = ground.references, self._tree
+            references, tree = state.references, self._tree
             tiles.append(walk(references, screen, tree, job.queries, part, block, scratch, job.out))
             job.answered[part] = True
 
         shape = (1, screen.tiles.shape[1], len(screen.order))
-        _share(work, ground, job, shape, ground.costs.walk(self.tiles_per_query))
+        _share(work, state, job, shape, state.costs.walk(self.tiles_per_query))
         self.tiles_per_query = sum(tiles) / len(job.queries)
 
 
 class Saturation:
     """Answers those Chebyshev queries from which most rows are as far as any can be."""
 
-    def __init__(self, ground: Ground) -> None:
-        self._ground, self._extremes = ground, find_extremes(ground.references.rows)
+    def __init__(self, state: IndexState) -> None:
+        self._state, self._extremes = state, find_extremes(state.references.rows)
 
     def answer(self, job: Job) -> None:
-        references, extremes = self._ground.references, self._extremes
+        references, extremes = self._state.references, self._extremes
 
         def work(part: Numbers, _: Block, scratch: Scratch) -> None:
             farthest = np.empty(extremes.holders.shape[2], np.int64)
@@ -115,30 +120,30 @@ class Saturation:
                 references, extremes, job.queries, part, farthest, scratch, job.out, job.answered
             )
 
-        _share(work, self._ground, job, (1, 0, 0), self._ground.costs.scan(integer=True))
+        _share(work, self._state, job, (1, 0, 0), self._state.costs.scan(integer=True))
 
 
 def _share(
     work: Callable[[Numbers, Block, Scratch], None],
-    ground: Ground,
+    state: IndexState,
     job: Job,
     shape: Shape,
     cost: float,
 ) -> None:
     """Deal the unanswered queries to threads, each with a block and scratch of its own."""
     (numbers,) = (~job.answered).nonzero()
-    cost += ground.costs.settle(job.out.distances.shape[1])
+    cost += state.costs.settle(job.out.distances.shape[1])
     size = max(_SMALLEST_TASK / cost, min(len(numbers) / (16 * job.threads), _LARGEST_TASK / cost))
     size = math.ceil(size / shape[0]) * shape[0]
 
     def run(start: int) -> None:
-        room = None
+        workspace = None
         with suppress(IndexError):
-            room = ground.rooms.pop()
-        if room is None or room.shape != shape:
-            scratch = Scratch.empty(ground.size, ground.costs.columns)
-            room = _Room(shape, Block.empty(*shape), scratch)
-        work(numbers[start : start + size], room.block, room.scratch)
-        ground.rooms.append(room)
+            workspace = state.workspaces.pop()
+        if workspace is None or workspace.shape != shape:
+            scratch = Scratch.empty(state.size, state.costs.columns)
+            workspace = _Workspace(shape, Block.empty(*shape), scratch)
+        work(numbers[start : start + size], workspace.block, workspace.scratch)
+        state.workspaces.append(workspace)
 
     spread(run, range(0, len(numbers), size), job.threads)

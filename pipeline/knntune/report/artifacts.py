@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knntune.report.canvas import plain_style
-from knntune.report.confusion import plot_confusion
-from knntune.report.curves import plot_curve
+from knntune.report.charts import plot_confusion
+from knntune.report.curve_plot import plot_curve
 from knntune.report.page import render_page
 from knntune.report.sheets import columns_table, curves_table, predictions_table
-from knntune.report.weights import plot_weights
+from knntune.report.weight_plot import plot_weights
 from knntune.tables.writing import write_csv
 from knntune.tuning.assessment import Assessment
 

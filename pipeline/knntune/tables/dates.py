@@ -11,6 +11,7 @@ from dateutil import parser
 from numpy.typing import NDArray
 
 from knntune.tables.cells import cast
+from knntune.tables.durations import DAY
 
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 
@@ -28,7 +29,7 @@ FIRST_SHORT_YEAR = 1969  # as in POSIX, 69 is 1969 and 68 is 2068
 _LATEST_MIDDLE = 2040  # Two-digit years that centre on a later one are from the century before.
 # Milliseconds, as pandas writes dates to JSON. A smaller number may be seconds or a spreadsheet's
 # serial, unless it is whole days.
-_FEWEST_MILLISECONDS, _MOST_MILLISECONDS, _DAY = 1e10, 3e14, 86_400_000
+_FEWEST_MILLISECONDS, _MOST_MILLISECONDS = 1e10, 3e14
 
 
 def parse_date(text: str, order: str | None, first_year: int = FIRST_SHORT_YEAR) -> float:
@@ -63,7 +64,7 @@ def parse_date(text: str, order: str | None, first_year: int = FIRST_SHORT_YEAR)
 def from_milliseconds(number: float) -> float:
     """Raises ValueError if the number could be something else."""
     if abs(number) < _MOST_MILLISECONDS and (
-        abs(number) >= _FEWEST_MILLISECONDS or not number % _DAY
+        abs(number) >= _FEWEST_MILLISECONDS or not number % DAY
     ):
         return number / 1000
     raise ValueError(number)

@@ -10,7 +10,7 @@ import pandas as pd
 # A column's unit. The first is counted in seconds, and is spelt as no unit in a cell can be.
 DURATION, DAYS = "a duration", "days"
 _UNITS = {DURATION: 1, DAYS: 86_400}
-_DAY = 86_400_000  # In milliseconds, which are what pandas writes to JSON.
+DAY = 86_400_000  # In milliseconds, which are what pandas writes to JSON.
 
 # Milliseconds are 1,000 times the typical seconds. So many numbers under this many times are not.
 _FEWEST_TELLING, _SHORTER = 5, 10
@@ -40,7 +40,7 @@ def parse_duration(cell: Any, unit: str) -> float | None:
         return None
     if is_duration(cell) or (isinstance(cell, str) and _WHOLE_DAYS.fullmatch(cell.strip())):
         return pd.Timedelta(cell) / pd.Timedelta(seconds=_UNITS[unit])
-    if isinstance(cell, int | float | np.number) and (unit == DURATION or float(cell) % _DAY == 0):
+    if isinstance(cell, int | float | np.number) and (unit == DURATION or float(cell) % DAY == 0):
         return float(cell) / 1000 / _UNITS[unit]
     if unit == DURATION:
         raise ValueError(cell)  # A bare number in a text file could be in any unit.

@@ -25,8 +25,8 @@ from knntune.tables.inference import Hints, respelled
 from knntune.tables.labels import labels_like, written_labels
 from knntune.tables.rows import Sieve
 from knntune.tables.schema import Schema
-from knntune.tables.settings import TableSettings
 from knntune.tables.sources import Source
+from knntune.tables.table_settings import TableSettings
 
 _UNREADABLE = (
     OSError,

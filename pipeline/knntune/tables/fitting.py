@@ -10,7 +10,7 @@ from knntune.tables.cells import distinct
 from knntune.tables.exclusions import has_no_order, names_rows, numbers_rows, tells_nothing
 from knntune.tables.inference import Hints, Reading, infer_columns
 from knntune.tables.schema import Column, Schema, side_by_side
-from knntune.tables.threads import map_over
+from knntune.threads import map_over
 
 
 def fit_schema(

@@ -16,7 +16,7 @@ from knntune.tables.durations import DURATION
 from knntune.tables.evidence import Evidence, evenly_spaced
 from knntune.tables.numbers import AMBIGUOUS, FEW_VALUES, MULTIPLIERS
 from knntune.tables.schema import Column, Kind, Schema
-from knntune.tables.threads import map_over
+from knntune.threads import map_over
 
 # No cell fails for a leading zero, so the search for one looks further.
 CODE_CELLS = 5_000

@@ -29,7 +29,7 @@ from knntune.tables.dates import (
 from knntune.tables.durations import DAYS, DURATION, look_like_seconds, parse_duration
 from knntune.tables.frames import to_pandas
 from knntune.tables.numbers import parse_number, plain_numbers
-from knntune.tables.threads import map_over
+from knntune.threads import map_over
 
 Kind = Literal["numeric", "categorical", "datetime", "dropped"]
 

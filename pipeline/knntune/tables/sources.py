@@ -21,7 +21,7 @@ from knntune.tables.frames import from_arrow
 from knntune.tables.layout import Layout, Row, find_layout
 from knntune.tables.limits import check_room, check_size
 from knntune.tables.rows import Sieve, batches, frames
-from knntune.tables.settings import TableSettings
+from knntune.tables.table_settings import TableSettings
 from knntune.tables.text import TextFile
 from knntune.threads import threads_in_use
 

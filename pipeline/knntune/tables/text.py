@@ -1,19 +1,31 @@
 """A text file's bytes and lines, whatever its compression and encoding."""
 
+import bz2
 import codecs
+import gzip
 import io
+import lzma
+import tarfile
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+import pyarrow as pa
 from chardetng_py import EncodingDetector
-from pandas.io.common import get_handle
 
 from knntune.errors import UserError
 
 BLOCK_BYTES = 1 << 17
+
+_OPENERS: dict[str, Any] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda path, _: io.BufferedReader(pa.input_stream(path, "zstd")),
+}
 
 
 @dataclass(frozen=True)
@@ -53,12 +65,22 @@ class TextFile:
 
 @contextmanager
 def binary(path: Path) -> Iterator[IO[bytes]]:
-    try:
-        handles = get_handle(path, "rb", compression="infer", is_text=False)
-    except ValueError:
-        raise UserError("The archive must hold exactly one file: unpack the table.") from None
-    with handles:
-        yield handles.handle
+    suffixes = [suffix.lower() for suffix in ("", *path.suffixes)]
+    if suffixes[-1] == ".zip":
+        with zipfile.ZipFile(path) as files, files.open(_only(files.namelist())) as stream:
+            yield stream
+    elif ".tar" in suffixes[-2:]:
+        with tarfile.open(path) as tar:
+            yield _only([*filter(None, map(tar.extractfile, tar))])
+    else:
+        with _OPENERS.get(suffixes[-1], open)(path, "rb") as stream:
+            yield stream
+
+
+def _only(files: list[Any]) -> Any:
+    if len(files) != 1:
+        raise UserError("The archive must hold exactly one file: unpack the table.")
+    return files[0]
 
 
 def blocks(path: Path) -> Iterator[bytes]:

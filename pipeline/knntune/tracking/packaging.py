@@ -14,7 +14,7 @@ from knntune.model.fitted import Model
 from knntune.model.saved import FORMAT_VERSION, save_model
 from knntune.tracking import served
 from knntune.tracking.bundling import PACKAGE, bundle_code
-from knntune.tracking.layout import ARRAYS, write_inventory
+from knntune.tracking.folders import ARRAYS, write_inventory
 
 REQUIREMENTS = ("joblib", "mlflow", "numba", "numpy", "pandas")
 # A label is one column. Spark cannot take its type from a tensor of objects.

@@ -9,16 +9,14 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import RunTag
-from mlflow.utils.mlflow_tags import MLFLOW_RUN_NOTE
 
 from knntune.evaluation.dependence import Dependence
 from knntune.model.candidate import Candidate
 from knntune.tracking import store
-from knntune.tracking.description import describe
 from knntune.tracking.registry import log_model
 from knntune.tracking.runs import OpenRun, Sections, metrics, now, open_run, set_params
-from knntune.tracking.trials import TrialRuns
-from knntune.tracking.views import links, save_view
+from knntune.tracking.trial_runs import TrialRuns
+from knntune.tracking.views import describe, links, save_view
 from knntune.tuning.assessment import Assessment
 from knntune.tuning.budget import Budget
 from knntune.tuning.trials import Trial
@@ -108,6 +106,6 @@ class Recorder:
             RunTag(store.BEST_TRIAL, str(best.number)),
             *(RunTag(f"best.{name}", str(value)) for name, value in best.params.items()),
             RunTag("assessment", assessment.method),
-            RunTag(MLFLOW_RUN_NOTE, describe(assessment, links(self.opened.run))),
+            RunTag(store.NOTE, describe(assessment, links(self.opened.run))),
         ]
         MlflowClient().log_batch(self.opened.id, metrics(scores, moment), tags=tags)

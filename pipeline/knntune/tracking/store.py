@@ -12,7 +12,6 @@ import mlflow
 from filelock import FileLock
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Run, ViewType
-from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -20,6 +19,8 @@ from knntune.errors import UserError, exhaustion
 from knntune.tracking.moving import follow_move, sqlite_file
 from knntune.tuning.trials import SELECTION_SCORE
 
+# Tags that MLflow's docs reserve.
+PARENT, NOTE = "mlflow.parentRunId", "mlflow.note.content"
 # Tags of a study's run.
 DIGEST = "data_digest"
 DATA = "data_path"
@@ -98,14 +99,14 @@ def find_runs(run_id: str | None) -> tuple[Run, Run | None]:
         client = existing_store()
         run = client.get_run(run_id) if run_id else _latest_study(client)
         if CANDIDATE in run.data.tags:
-            return client.get_run(run.data.tags[MLFLOW_PARENT_RUN_ID]), run
+            return client.get_run(run.data.tags[PARENT]), run
     if DIGEST not in run.data.tags:
         raise UserError(f"Run {run_id} is neither a study nor a trial: give the id of one.")
     return run, None
 
 
 def trials_filter(study: Run) -> str:
-    return f"tags.`{MLFLOW_PARENT_RUN_ID}` = '{study.info.run_id}'"
+    return f"tags.`{PARENT}` = '{study.info.run_id}'"
 
 
 def trial_runs(study: Run, among: int = ViewType.ACTIVE_ONLY) -> list[Run]:

@@ -1,4 +1,4 @@
-"""Links that open MLflow's UI on a study's trials.
+"""What the user sees in MLflow's UI: a study's summary, and links that open on its trials.
 
 Left alone, the UI starts in its GenAI mode, folds child runs away and shows no column. A saved
 view, which is JSON in a tag of the experiment, mends that. Its format belongs to the UI, so a
@@ -6,12 +6,14 @@ test in a real browser holds us to it.
 """
 
 import json
+import re
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
 
 from knntune.model.candidate import Candidate
 from knntune.tracking.store import TRIAL, WINNER, trials_filter
+from knntune.tuning.assessment import Assessment
 from knntune.tuning.trials import SELECTION_SCORE
 
 _MODE = "workflowType=machine_learning"
@@ -64,3 +66,24 @@ def save_view(study: Run, scoring: str) -> None:
     MlflowClient().set_experiment_tag(
         study.info.experiment_id, f"mlflow.sharedViewState.{study.info.run_id}", json.dumps(view)
     )
+
+
+def describe(assessment: Assessment, links: dict[str, str]) -> str:
+    """The summary at the top of a study's page, in Markdown."""
+    study, (low, high) = assessment.study, assessment.interval
+    rivals = ", ".join(f"{name} {error:.1%}" for name, error in assessment.baselines.items())
+    paragraphs = [
+        f"**Winner** of {len(study.trials)} trials: {_text(study.best.candidate.describe())}",
+        f"**Test error {assessment.test_error:.1%}** (95% interval {low:.1%} to {high:.1%}). "
+        f"On the same rows: {rivals}.",
+        *map(_text, assessment.caveats),
+        " · ".join(f"[{page}]({links[page]})" for page in ("Trials", "Curves", "Report")),
+        *(_text(sentence) for sentence in (*assessment.verdicts, *assessment.notes)),
+    ]
+    return "\n\n".join(paragraphs)
+
+
+def _text(sentence: str) -> str:
+    """Spell as character references whatever Markdown or HTML could take for markup."""
+    markup = r"[^\w ,.%()'=;?+-]|_|(?<=www)\."
+    return re.sub(markup, lambda found: f"&#{ord(found[0])};", sentence)

@@ -27,9 +27,9 @@ from knntune.threads import count_threads, using_cores
 from knntune.tuning.budget import Budget
 from knntune.tuning.cluster import connect
 from knntune.tuning.running import Studies
-from knntune.tuning.settings import StudySettings
 from knntune.tuning.shuffling import shuffled_error
 from knntune.tuning.space import Space
+from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import Trial
 
 _DEFAULTS = StudySettings()

@@ -10,7 +10,7 @@ from knntune.model.mapping import MOST_DIMENSIONS
 from knntune.tables.dataset import Dataset
 from knntune.threads import count_threads
 from knntune.tuning.scope import Scope
-from knntune.tuning.settings import StudySettings
+from knntune.tuning.study_settings import StudySettings
 
 _LIBRARY_BYTES = 200e6  # Of code that is loaded after the study has begun.
 

@@ -14,7 +14,7 @@ from knntune.model.fitted import Model, fit_embedding, make_model
 from knntune.model.learning import MOST_SCALED
 from knntune.tables.dataset import Dataset
 from knntune.tuning.budget import Budget
-from knntune.tuning.settings import StudySettings
+from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import Trial
 
 _REFIT_SHARE = 0.5  # Of the spare time, for the model that ships. Its test needs the rest.

@@ -19,8 +19,8 @@ from knntune.tuning.footprint import check_memory
 from knntune.tuning.journal import Journal
 from knntune.tuning.reserve import Reserve
 from knntune.tuning.result import StudyResult
-from knntune.tuning.settings import StudySettings
 from knntune.tuning.study import Study
+from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import Trial
 
 

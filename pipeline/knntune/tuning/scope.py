@@ -9,7 +9,7 @@ from knntune.errors import UserError
 from knntune.evaluation.scores import PER_CLASS
 from knntune.model.candidate import ClassWeight, Geometry, Weights
 from knntune.tables.dataset import Dataset
-from knntune.tuning.settings import StudySettings
+from knntune.tuning.study_settings import StudySettings
 
 _LEAST_RANGE = 31  # Curves reach at least this k, as small tables often do best far above √N.
 _MOST_RANGE = 4095  # Where labels are nearly noise, the range would grow to the whole table.

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from knntune.evaluation.curves import Curve
 from knntune.evaluation.scores import gain
-from knntune.tuning.settings import StudySettings
+from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import SELECTION_SCORE, Point
 
 BRIER_WEIGHT = 2.0  # Set by benchmarks/accuracy.py.

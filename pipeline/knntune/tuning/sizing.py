@@ -12,7 +12,7 @@ from knntune.model.learning import MOST_LEARNED
 from knntune.neighbors.costs import INTEGER_POWERS, Costs
 from knntune.tables.dataset import Dataset
 from knntune.tuning.scope import Scope
-from knntune.tuning.settings import StudySettings
+from knntune.tuning.study_settings import StudySettings
 
 # A trial scores this many rows, or as many as this many cycles search if that is more.
 _USUAL_ROWS, _USUAL_CYCLES = 25_000, 5e9

@@ -26,8 +26,8 @@ from knntune.tuning.proposals import Proposer
 from knntune.tuning.result import StudyResult
 from knntune.tuning.scope import make_scope
 from knntune.tuning.selection import Selector
-from knntune.tuning.settings import StudySettings
 from knntune.tuning.sizing import choose_sample
+from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import Point, Trial, from_optuna, to_optuna
 
 _SAMPLE = "sample"  # Among the study's attributes: a new time limit must not change it.

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from knntune.evaluation.dependence import Dependence, find_dependence
 from knntune.tables.dataset import Dataset
 from knntune.tables.files import load_dataset
-from knntune.tables.settings import TableSettings
+from knntune.tables.table_settings import TableSettings
 from knntune.threads import count_threads, using_cores
 from knntune.workflow.settings import Settings
 

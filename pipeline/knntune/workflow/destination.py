@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from knntune.errors import UserError, exhaustion
 from knntune.model.saved import describe_saved
-from knntune.tracking.layout import ARRAYS, foreign_files, is_model
+from knntune.tracking.folders import ARRAYS, foreign_files, is_model
 
 
 def check_model_folder(out: Path) -> None:

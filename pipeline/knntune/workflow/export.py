@@ -13,7 +13,7 @@ from knntune.model.fitted import Model, fit_model
 from knntune.model.saved import load_model
 from knntune.tables.dataset import Dataset
 from knntune.tracking import store
-from knntune.tracking.layout import ARRAYS, INVENTORY
+from knntune.tracking.folders import ARRAYS, INVENTORY
 from knntune.tracking.moving import after_move
 from knntune.tracking.packaging import write_model
 from knntune.tracking.registry import download_model, log_model, logged_model, register_model

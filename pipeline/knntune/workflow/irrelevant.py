@@ -4,12 +4,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from knntune.errors import UserError
-from knntune.report.noise import write_noise_plot
+from knntune.report.noise_plot import write_noise_plot
 from knntune.tables.files import load_dataset
-from knntune.tracking.noise import log_declines
+from knntune.tracking.noise_run import log_declines
 from knntune.tracking.runs import open_run
 from knntune.tuning.budget import Budget
-from knntune.tuning.noise import Decline, add_noise, papers_subjects, users_subject
+from knntune.tuning.noise_experiment import Decline, add_noise, papers_subjects, users_subject
 from knntune.workflow.settings import Settings
 from knntune.workflow.tune import Watcher
 

@@ -16,9 +16,9 @@ from knntune.errors import UserError
 from knntune.model.fitted import Model
 from knntune.model.saved import load_model
 from knntune.tables.files import read_chunks
-from knntune.tables.settings import TableSettings
+from knntune.tables.table_settings import TableSettings
 from knntune.tables.writing import write_csv
-from knntune.tracking.layout import ARRAYS, foreign_files, is_model
+from knntune.tracking.folders import ARRAYS, foreign_files, is_model
 from knntune.workflow.destination import staged
 
 # The answers in memory at one time, in cells: some tens of MB, whatever k and the classes.

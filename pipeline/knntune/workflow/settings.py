@@ -8,10 +8,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from knntune.errors import UserError, suggest
-from knntune.evaluation.settings import AssessmentSettings
-from knntune.tables.settings import TableSettings
-from knntune.tuning.settings import StudySettings
+from knntune.evaluation.design import AssessmentSettings
+from knntune.tables.table_settings import TableSettings
 from knntune.tuning.space import Space
+from knntune.tuning.study_settings import StudySettings
 
 _FREE_ON_RESUME = ("study.trials", "study.time_limit", "study.n_jobs", "assessment.baselines")
 

@@ -15,7 +15,7 @@ from knntune.model.saved import load_model
 from knntune.tables.dataset import Dataset
 from knntune.tables.files import load_like
 from knntune.tracking import store
-from knntune.tracking.layout import ARRAYS
+from knntune.tracking.folders import ARRAYS
 from knntune.tracking.registry import download_model, logged_model
 from knntune.workflow.settings import Settings
 

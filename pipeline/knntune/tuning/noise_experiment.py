@@ -20,7 +20,7 @@ from knntune.tables.schema import Column
 from knntune.threads import count_threads
 from knntune.tuning.budget import Budget
 from knntune.tuning.running import run_study
-from knntune.tuning.settings import StudySettings
+from knntune.tuning.study_settings import StudySettings
 
 Floats = NDArray[np.float64]
 

@@ -5,7 +5,6 @@ import math
 
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Run, RunTag
-from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID, MLFLOW_RUN_NOTE
 
 from knntune.tracking import store
 from knntune.tracking.runs import curve, metrics, now, params
@@ -64,7 +63,7 @@ class TrialRuns:
 
     def _create(self, trial: Trial) -> Run:
         tags = {
-            MLFLOW_PARENT_RUN_ID: self._study.info.run_id,
+            store.PARENT: self._study.info.run_id,
             store.TRIAL: str(trial.number),
             store.CANDIDATE: json.dumps(trial.candidate.to_dict()),
         } | ({store.PROVISIONAL: "true"} if trial.provisional else {})
@@ -81,7 +80,7 @@ def _fill(run_id: str, trial: Trial) -> None:
     note = f"For this trial's model, run `knntune export {run_id} --out model`"
     status = "FAILED"
     try:
-        client.log_batch(run_id, scores, params(trial.params), [RunTag(MLFLOW_RUN_NOTE, note)])
+        client.log_batch(run_id, scores, params(trial.params), [RunTag(store.NOTE, note)])
         status = "FINISHED"
     finally:
         client.set_terminated(run_id, status, ended)

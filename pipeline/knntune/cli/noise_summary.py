@@ -6,7 +6,7 @@ from typing import Any
 from rich.console import Console
 
 from knntune.cli.terminal import print_table
-from knntune.tuning.noise import TUNED_AT, Decline
+from knntune.tuning.noise_experiment import TUNED_AT, Decline
 
 
 def as_json(run_id: str, declines: list[Decline]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.ticker import PercentFormatter
 
 from knntune.report.canvas import BLUE, EDGE, GREY, ORANGE, WIDTH, add_axes, new_figure, plain_style
-from knntune.tuning.noise import Decline
+from knntune.tuning.noise_experiment import Decline
 
 LEFT, BOTTOM, HEIGHT, TITLE = 0.7, 0.9, 2.8, 0.25
 TITLES = {"line": "Side of a line", "scores": "Pass or fail", "table": "Your table"}

@@ -6,7 +6,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Param
 
 from knntune.tracking.runs import OpenRun, curve, now
-from knntune.tuning.noise import Decline
+from knntune.tuning.noise_experiment import Decline
 
 
 def log_declines(
