@@ -17,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from knntune import TunedKNNClassifier
-from knntune.tables.dataset import make_dataset
+from knntune.datasets.loading import make_dataset
 from knntune.tuning.noise_experiment import MOST_NOISE, ROWS, Subject, papers_subjects
 from splits import error_ratio, split_table, table_names
 from timing import read_table
@@ -48,7 +48,7 @@ def xor(seed: int) -> Subject:
 
 def noise(tables: Path) -> None:
     found = [
-        (subject.name, count, first_rows_error(dataset.values, dataset.labels, TRAINING))
+        (subject.name, count, first_rows_error(dataset.values, dataset.targets, TRAINING))
         for seed in SEEDS
         for subject in (*papers_subjects(18, seed), xor(seed))
         for count in (0, MOST_NOISE)

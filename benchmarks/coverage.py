@@ -17,9 +17,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
+from knntune.datasets.loading import make_dataset
 from knntune.evaluation.dependence import find_dependence
 from knntune.evaluation.design import AssessmentSettings, make_design
-from knntune.tables.dataset import make_dataset
 from knntune.tuning.assessment import assess
 from knntune.tuning.budget import Budget
 from knntune.tuning.running import Studies
@@ -79,9 +79,11 @@ def simulate(rows: int, draw: Draw, seed: int, study: dict) -> tuple[str, list[f
     dependence = find_dependence(make_dataset(table.drop(columns="y"), table["y"]))
     design = make_design(dependence.dataset, None, AssessmentSettings(baselines=False), seed)
     studies = Studies.prepare(dependence.dataset, settings, design).run(Budget())
-    result = assess(design, dependence, studies, Budget())
-    truth = (result.study.final_model(Budget()).predict(fresh) != fresh["y"]).mean()
-    wrong, (low, high) = result.test.wrong, result.interval
+    result = assess(design, dependence, studies, studies[0].final_refit(Budget()), Budget())
+    truth = (
+        result.study.model(result.study.final_refit(Budget())).predict(fresh) != fresh["y"]
+    ).mean()
+    wrong, (low, high) = result.test.predicted != result.test.truth, result.interval
     wilson = binomtest(int(wrong.sum()), len(wrong)).proportion_ci(method="wilson")
     width = (high - low) / (wilson.high - wilson.low)
     return dependence.by, [low <= truth <= high, width, result.test_error, truth]

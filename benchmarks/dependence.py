@@ -13,9 +13,9 @@ from time import perf_counter
 
 import numpy as np
 
+from knntune.datasets.loading import load_dataset
 from knntune.evaluation.dependence import Dependence, find_dependence
 from knntune.evaluation.leaks import find_leaks
-from knntune.tables.files import load_dataset
 from knntune.tables.table_settings import TableSettings
 from knntune.threads import count_threads
 

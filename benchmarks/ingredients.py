@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from knntune.datasets.loading import make_dataset
 from knntune.evaluation.curves import Evaluator
 from knntune.evaluation.splits import make_folds
 from knntune.model.candidate import Geometry
-from knntune.model.votes import TAPERS
-from knntune.tables.dataset import make_dataset
+from knntune.neighbors.votes import TAPERS
 from knntune.tuning.proposals import OPENINGS
-from knntune.tuning.selection import BRIER_WEIGHT
+from knntune.tuning.selection import SMOOTH_WEIGHT
 from splits import error_ratio, split_table, table_names
 
 VOTES = [(weights, "none") for weights in TAPERS]
@@ -41,19 +41,21 @@ def points(frame, test_frame, labels, test_labels) -> pd.DataFrame:
     whole = replace(
         dataset,
         values=np.vstack([dataset.values, dataset.schema.encode(test_frame)]),
-        labels=np.append(dataset.labels, dataset.classes.searchsorted(test_labels)).astype("i4"),
+        targets=np.append(dataset.targets, dataset.task.classes.searchsorted(test_labels)).astype(
+            "i4"
+        ),
         rows=rows,
     )
     tuning = Evaluator(dataset, folds, VOTES, "accuracy", 2)
     testing = Evaluator(whole, [np.split(rows, [len(frame)])], VOTES, "accuracy", 2)
     ks = list(range(1, max(31, math.isqrt(len(frame))) + 2, 2))
     return pd.concat(
-        pd.DataFrame({"k": ks, "error": curve.scores["error"], "brier": curve.brier}).assign(
+        pd.DataFrame({"k": ks, "error": curve.scores["error"], "brier": curve.smooth}).assign(
             test=tested.scores["error"],
             p=geometry.p,
             scaler=geometry.scaler,
             learning=geometry.metric_learning,
-            weights=curve.candidate.weights,
+            weights=curve.candidate.vote,
         )
         for geometry in GEOMETRIES
         for curve, tested in zip(
@@ -62,7 +64,7 @@ def points(frame, test_frame, labels, test_labels) -> pd.DataFrame:
     )
 
 
-def test_errors(found: pd.DataFrame, brier_weight: float = BRIER_WEIGHT) -> pd.Series:
+def test_errors(found: pd.DataFrame, brier_weight: float = SMOOTH_WEIGHT) -> pd.Series:
     ranked = found.assign(loss=found["error"] + brier_weight * found["brier"])
     winners = ranked.sort_values(["loss", "brier"]).groupby(["table", "split"]).head(1)
     return winners.groupby("table")["test"].mean()

@@ -17,8 +17,7 @@ from pyarrow import csv
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.preprocessing import OrdinalEncoder
 
-from knntune.tables.dataset import make_dataset
-from knntune.tables.files import load_dataset
+from knntune.datasets.loading import load_dataset, make_dataset
 from knntune.tables.table_settings import TableSettings
 
 WORDS = np.array(["north", "south", "east", "west", "centre"])

@@ -30,9 +30,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from knntune.datasets.loading import make_dataset
 from knntune.model.candidate import Candidate
 from knntune.model.fitted import fit_model
-from knntune.tables.dataset import make_dataset
 from knntune.tracking.packaging import write_model
 from timing import best_time, read_table
 

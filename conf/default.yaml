@@ -4,9 +4,11 @@
 # How the file is read. null means "work it out"; `knntune inspect` shows the result.
 table:
   target: null # the label's column; by default the last
+  task: null # classification or regression
   drop: [] # columns to leave out
   group: null # a column whose rows stay on one side of every split, such as a patient's id
   time: null # a column of dates or numbers; splits then train on the past and score the future
+  weight: null # a column that says how much each row counts
   kinds: {} # overrules how columns are read, as {name: numeric, categorical or datetime}
   encoding: null # of a text file, such as utf-8 or cp850
   separator: null # between cells, such as ";" or "\t"
@@ -18,7 +20,7 @@ table:
 study:
   trials: 16 # the most; a study that has tried all of its space stops sooner
   time_limit: null # seconds for the whole run, the final model included
-  scoring: accuracy # or balanced_accuracy, f1_macro, roc_auc, log_loss
+  scoring: null # accuracy (the default), balanced_accuracy, f1_macro, roc_auc, log_loss; for regression rmse (the default), mae, r2
   selection: auto # score: it alone picks the winner; robust: with the Brier score; auto: robust if metrics are learned
   split: auto # auto keeps related rows on one side of every split; random shuffles them regardless
   folds: 5 # on which each trial is scored
@@ -42,4 +44,4 @@ assessment:
   method: auto # holdout or nested; auto is nested for few rows or few groups
   test_fraction: 0.2 # the holdout's share of the rows
   outer_folds: 5 # nested runs one study for each, and one on all rows
-  baselines: true # also score the majority class, a logistic regression and a random forest
+  baselines: true # also score a constant, a linear model and a random forest

@@ -44,6 +44,21 @@ def customers(n, seed=0):
     return table
 
 
+def houses(n, seed=0):
+    """A mixed table with a price to predict, and a `share` that says how much each row counts."""
+    random = np.random.default_rng(seed)
+    area, town = random.lognormal(4.5, 0.4, n).round(1), random.integers(4, size=n)
+    return pd.DataFrame(
+        {
+            "area": area,
+            "town": np.array(["Ayr", "Bath", "Cork", "Derry"])[town],
+            "age": np.where(random.random(n) < 0.1, np.nan, random.uniform(0, 90, n).round(1)),
+            "share": random.integers(1, 5, n),
+            "price": (area * (2000 + 500 * town) * random.lognormal(0, 0.1, n)).round(),
+        }
+    )
+
+
 @contextmanager
 def clean_environment(**variables):
     """Keep the developer's own MLflow store out of it, and find this interpreter's commands."""

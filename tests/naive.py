@@ -31,18 +31,26 @@ def nearest(distances, k):
     return np.take_along_axis(distances, indices, axis=1), indices
 
 
-def shares(distances, labels, k, weights="uniform", class_weight=None):
-    """Each class's share of the vote, from a full matrix of distances."""
-    result = np.zeros((len(distances), labels.max() + 1))
+def votes(distances, k, weights="uniform"):
+    """(queries, references): each one's vote, from a full matrix of distances."""
+    result = np.zeros(distances.shape)
     for row, d in zip(result, distances, strict=True):
         radius = np.sort(d)[k - 1]
         seats = (d < radius) + (d == radius) * (k - (d < radius).sum()) / (d == radius).sum()
-        near = seats > 0
-        votes = seats[near] * vote_weights(weights, d[near], radius)
-        if class_weight is not None:
-            votes = votes * class_weight[labels[near]]
-        np.add.at(row, labels[near], votes / votes.sum())
+        row[seats > 0] = seats[seats > 0] * vote_weights(weights, d[seats > 0], radius)
     return result
+
+
+def shares(distances, labels, k, weights="uniform", class_weight=None, sample_weight=1):
+    """Each class's share of the vote."""
+    result = (votes(distances, k, weights) * sample_weight) @ np.eye(labels.max() + 1)[labels]
+    result *= 1 if class_weight is None else class_weight
+    return result / result.sum(axis=1, keepdims=True)
+
+
+def means(distances, targets, sample_weight, k, weights="uniform"):
+    each = votes(distances, k, weights) * sample_weight
+    return each @ targets / each.sum(axis=1)
 
 
 def vote_weights(weights, d, radius):

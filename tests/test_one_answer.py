@@ -137,4 +137,4 @@ def test_a_value_far_past_the_known_range_does_not_drown_the_other_columns(as_nu
         model = TunedKNNClassifier(n_trials=3, space=space).fit(*draw(rng, 300, 0))
         later, labels = draw(rng, 1000, 365)
         assert model.score(later, labels) > 0.73
-        assert model.model_.explain(later).far.all()
+        assert model.model_.explain(model.model_.encode(later)).far.all()

@@ -1,4 +1,4 @@
-"""Tune a k-nearest-neighbour classifier.
+"""Tune a k-nearest-neighbour model.
 
 The public names load on first use, so that a served model imports neither Optuna nor scikit-learn
 and the command answers `--help` at once.
@@ -9,16 +9,25 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from knntune.errors import StudyWarning
-    from knntune.model.classifier import KNNClassifier
+    from knntune.model.estimators import KNNClassifier, KNNRegressor
     from knntune.neighbors import kneighbors
-    from knntune.tuning.estimator import TunedKNNClassifier
+    from knntune.tuning.self_tuning import TunedKNNClassifier, TunedKNNRegressor
 
-__all__ = ["KNNClassifier", "StudyWarning", "TunedKNNClassifier", "kneighbors"]
+__all__ = [
+    "KNNClassifier",
+    "KNNRegressor",
+    "StudyWarning",
+    "TunedKNNClassifier",
+    "TunedKNNRegressor",
+    "kneighbors",
+]
 
 _HOMES = {
-    "KNNClassifier": ".model.classifier",
+    "KNNClassifier": ".model.estimators",
+    "KNNRegressor": ".model.estimators",
     "StudyWarning": ".errors",
-    "TunedKNNClassifier": ".tuning.estimator",
+    "TunedKNNClassifier": ".tuning.self_tuning",
+    "TunedKNNRegressor": ".tuning.self_tuning",
     "kneighbors": ".neighbors",
 }
 

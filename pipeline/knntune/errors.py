@@ -2,8 +2,9 @@
 
 import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from typing import Any
 
 _LISTED = 8
 # Libraries wrap the system's error in their own, so its text is all that is sure to be left.
@@ -28,11 +29,30 @@ def exhaustion(error: BaseException) -> UserError | None:
     return exhaustion(cause) if (cause := error.__cause__ or error.__context__) else None
 
 
+def bad_setting(
+    mistake: Mapping[str, Any], name: str, known: Mapping[str, str], origin: str = ""
+) -> UserError:
+    """From one of pydantic's errors. `known` gives the full name of each setting."""
+    where = f" in {origin}" * bool(origin)
+    if mistake["type"] == "extra_forbidden":  # A key that is spelt right may be in the wrong place.
+        meant = known.get(str(mistake["loc"][-1]), name)
+        return UserError(f"Unknown setting {name!r}{where}. {suggest(meant, known.values())}")
+    cause = mistake["msg"].removeprefix("Value error, ").rstrip(".")
+    return UserError(
+        f"Bad value {mistake['input']!r} for {name}{where}: {cause}{'.' * (cause[-1] != '?')}"
+    )
+
+
 def some_of(names: Iterable[object], most: int) -> str:
     """A list for a sentence: `a, b, c and 12 more`."""
     texts = [str(name) for name in names]
     more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + more
+
+
+def rounded(number: float) -> str:
+    """A figure for a person: about four digits, and no exponent for everyday sizes."""
+    return f"{number:,.0f}" if 1e3 <= abs(number) < 1e15 else f"{number:.4g}"
 
 
 def suggest(wrong: object, right: Iterable[object]) -> str:

@@ -4,25 +4,42 @@ A kernel cannot be interrupted, and a signal reaches only the main thread. So se
 pass a `checkpoint` between short steps, on whatever thread they run.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import math
+from collections.abc import Callable
 from contextvars import ContextVar
+from time import monotonic
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 _is_due: ContextVar[Callable[[], bool] | None] = ContextVar("is_due", default=None)
+
+
+class Stop:
+    """A request to wind a run up. A signal handler or another thread may make it."""
+
+    def __init__(self) -> None:
+        self.at = math.inf
+
+    @property
+    def requested(self) -> bool:
+        return self.at < math.inf
+
+    def request(self) -> None:
+        self.at = min(self.at, monotonic())
 
 
 class _Halted(Exception):
     pass
 
 
-@contextmanager
-def halting(is_due: Callable[[], bool]) -> Iterator[None]:
-    """Leave the block, with no error, at the first checkpoint where `is_due()`."""
+def attempt(work: Callable[[], Result], is_due: Callable[[], bool]) -> Result | None:
+    """The work's result, or None if it passed a checkpoint where `is_due()`."""
     token = _is_due.set(is_due)
     try:
-        yield
+        return work()
     except _Halted:
-        pass
+        return None
     finally:
         _is_due.reset(token)
 

@@ -6,7 +6,7 @@ import pandas as pd
 from job import PLANS, SPEND, customers
 from knntune.cli.reading import show_table
 from knntune.cli.terminal import make_console
-from knntune.tables.dataset import make_dataset
+from knntune.datasets.loading import make_dataset
 
 
 def test_json_describes_the_table_and_nothing_is_written(knntune, tmp_path, monkeypatch):

@@ -3,13 +3,13 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
+from knntune.datasets.loading import make_dataset
 from knntune.evaluation import baselines
-from knntune.evaluation.baselines import FOREST, LOGISTIC, MAJORITY, baseline_probabilities
-from knntune.tables.dataset import make_dataset
+from knntune.evaluation.baselines import FOREST, baseline_estimates
 
 
 def answer(train, queries, balanced=False):
-    return baseline_probabilities(train, queries, balanced=balanced, seed=0, n_jobs=1)
+    return baseline_estimates(train, queries, balanced=balanced, seed=0, n_jobs=1)
 
 
 def test_categories_blanks_and_large_offsets_are_learned():
@@ -20,9 +20,9 @@ def test_categories_blanks_and_large_offsets_are_learned():
     dataset.values[-1, 1] = 1e300
     answers = answer(dataset.take(np.arange(300)), dataset.values[300:])
     errors = {
-        name: (p.argmax(axis=1) != dataset.labels[300:]).mean() for name, p in answers.items()
+        name: (p.argmax(axis=1) != dataset.targets[300:]).mean() for name, p in answers.items()
     }
-    assert max(errors[LOGISTIC], errors[FOREST]) < 0.1 < 0.4 < errors[MAJORITY]
+    assert max(errors["logistic regression"], errors[FOREST]) < 0.1 < 0.4 < errors["majority class"]
 
 
 @pytest.mark.parametrize("n_rows", [10, 20])
@@ -35,25 +35,27 @@ def test_a_class_without_training_rows_gets_no_probability(n_rows):
 
 def test_a_large_table_is_sampled_and_its_trees_grown_in_batches(monkeypatch):
     monkeypatch.setattr(baselines, "MAX_ROWS", 500)
-    monkeypatch.setattr(baselines, "SAMPLED_ROWS", 100)
+    monkeypatch.setattr(baselines, "SAMPLED_ROWS", 99)
     monkeypatch.setattr(baselines, "BATCH_CELLS", 5000)
     X = np.sort(np.random.default_rng(0).random((900, 1)), axis=0)
     dataset = make_dataset(X, np.arange(900) // 300)
     fits, fit = [], RandomForestClassifier.fit
 
-    def note(self, rows, labels):
+    def note(self, rows, labels, sample_weight):
         fits.append((self.n_estimators, len(rows)))
         return fit(self, rows, labels)
 
     monkeypatch.setattr(RandomForestClassifier, "fit", note)
     forest = answer(dataset, X)[FOREST]
-    assert fits == [(17, 100), (17, 100), (16, 100)]
+    assert fits == [(17, 99), (17, 99), (16, 99)]
     assert forest.sum(axis=1) == pytest.approx(1)
-    assert 0.9 < (forest.argmax(axis=1) == dataset.labels).mean() < 1
+    assert 0.9 < (forest.argmax(axis=1) == dataset.targets).mean() < 1
 
 
 def test_balanced_baselines_find_a_rare_class():
     y = np.arange(500) < 25
     dataset = make_dataset(np.random.default_rng(0).normal(size=(500, 1)) + y[:, None], y)
-    plain, balanced = (answer(dataset, np.array([[1.5]]), b)[LOGISTIC] for b in (False, True))
+    plain, balanced = (
+        answer(dataset, np.array([[1.5]]), b)["logistic regression"] for b in (False, True)
+    )
     assert plain[0, 1] < 0.5 < balanced[0, 1]

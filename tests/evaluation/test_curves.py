@@ -1,32 +1,24 @@
 """Every point of a curve is the score of a model fitted at exactly that point."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from sklearn import metrics
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import naive
+from knntune.datasets.loading import make_dataset
 from knntune.evaluation.curves import Evaluator
-from knntune.evaluation.scores import SCORINGS, score
 from knntune.evaluation.splits import make_folds
 from knntune.model.candidate import Geometry, Similarity
 from knntune.model.fitted import fit_model
-from knntune.model.votes import TAPERS
-from knntune.tables.dataset import make_dataset
+from knntune.neighbors.votes import TAPERS
+from knntune.scores import SCORES
+from knntune.tasks import Classification, Regression
+from oracles import ORACLES, predictions
 
 KS = list(range(1, 40, 2))
 VOTES = [(weights, "none") for weights in TAPERS] + [("uniform", "balanced")]
-ORACLES = {
-    "accuracy": lambda y, shares: metrics.accuracy_score(y, shares.argmax(axis=1)),
-    "balanced_accuracy": lambda y, shares: metrics.balanced_accuracy_score(
-        y, shares.argmax(axis=1)
-    ),
-    "f1_macro": lambda y, shares: metrics.f1_score(y, shares.argmax(axis=1), average="macro"),
-    "roc_auc": lambda y, shares: metrics.roc_auc_score(
-        y, shares if shares.shape[1] > 2 else shares[:, 1], multi_class="ovr"
-    ),
-    "log_loss": metrics.log_loss,
-}
 
 
 def table(seed, ties, classes=3):
@@ -42,17 +34,19 @@ def assert_naive_errors(dataset, geometry, measure):
     for fold, (train, valid) in enumerate(folds):
         distances, labels = (
             measure(dataset.values[train], dataset.values[valid]),
-            dataset.labels[train],
+            dataset.targets[train],
         )
         for curve, (weights, class_weight) in zip(curves, VOTES, strict=True):
             weights = "similarity" if similar and weights == "distance" else weights
             balance = 1 / np.bincount(labels) if class_weight == "balanced" else None
             shares = (naive.shares(distances, labels, k, weights, balance) for k in KS)
-            wrong = [naive.winners(distances, labels, s) != dataset.labels[valid] for s in shares]
-            np.testing.assert_allclose(curve.fold_errors[fold], np.mean(wrong, axis=1), atol=1e-12)
+            wrong = [naive.winners(distances, labels, s) != dataset.targets[valid] for s in shares]
+            np.testing.assert_allclose(
+                curve.by_fold["error"][fold], np.mean(wrong, axis=1), atol=1e-12
+            )
     for curve in curves:
         np.testing.assert_allclose(
-            curve.scores["error"], curve.fold_errors.mean(axis=0), atol=1e-11
+            curve.scores["error"], curve.by_fold["error"].mean(axis=0), atol=1e-11
         )
 
 
@@ -104,17 +98,48 @@ def test_other_metrics_see_unscaled_columns_as_they_are(metric, ties, measure):
     assert_naive_errors(table(4, ties), Geometry(scaler="none", metric=metric), measure)
 
 
+def numbers(seed, ties):
+    dataset, rng = table(seed, ties), np.random.default_rng(seed)
+    return make_dataset(dataset.values, dataset.values[:, 0] + rng.normal(size=90), task=Regression)
+
+
+def weighted(dataset):
+    """Their sums are exact, so probabilities that tie on paper also tie for ROC AUC."""
+    return replace(dataset, weights=np.random.default_rng(9).integers(1, 40, len(dataset)) / 8)
+
+
+@pytest.mark.parametrize("weigh", [lambda dataset: dataset, weighted])
+@pytest.mark.parametrize(("p", "ties"), [(1, True), (2, True), (np.inf, True), (1.5, False)])
+def test_every_point_of_a_regression(p, ties, weigh):
+    dataset, votes = weigh(numbers(2, ties)), VOTES[:4]
+    folds = make_folds(dataset, 3, 0)
+    curves = Evaluator(dataset, folds, votes, "rmse", 2).curves(Geometry(p, "none"), KS)
+    for fold, (train, valid) in enumerate(folds):
+        distances = naive.minkowski(dataset.values[train], dataset.values[valid], p)
+        for curve, (vote, _) in zip(curves, votes, strict=True):
+            known = dataset.targets[train], dataset.weights_at(train)
+            means = np.array([naive.means(distances, *known, k, vote) for k in KS])
+            squares = np.average(
+                (means - dataset.targets[valid]) ** 2, 1, dataset.weights_at(valid)
+            )
+            np.testing.assert_allclose(curve.by_fold["error"][fold], squares**0.5, rtol=1e-11)
+
+
+@pytest.mark.parametrize("weigh", [lambda dataset: dataset, weighted])
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize("scoring", SCORINGS)
-def test_each_score_is_scikit_learns_for_the_model_at_that_point(scoring, classes):
-    dataset = table(5, False, classes)
+@pytest.mark.parametrize("scoring", SCORES)
+def test_each_score_is_scikit_learns_for_the_model_at_that_point(scoring, classes, weigh):
+    tables = {Classification: table(5, False, classes), Regression: numbers(classes, False)}
+    dataset = weigh(tables[SCORES[scoring].task])
     folds, votes = make_folds(dataset, 3, 0), [("uniform", "none"), ("distance", "sqrt")]
     for curve in Evaluator(dataset, folds, votes, scoring, 2).curves(Geometry(), KS):
         for point in (0, 1, 7, 19):
             expected = []
             for train, valid in folds:
                 model = fit_model(dataset.take(train), curve.at(point))
-                truth, shares = dataset.labels[valid], model.probabilities(dataset.values[valid])
-                expected.append(ORACLES[scoring](truth, shares))
-                assert score(scoring, truth, shares) == pytest.approx(expected[-1])
+                estimates = model.estimate(dataset.values[valid])
+                tested = dataset.targets[valid], estimates, dataset.weights_at(valid)
+                expected.append(ORACLES[scoring](*tested))
+                own = SCORES[scoring].of(predictions(dataset.task, *tested))
+                assert own == pytest.approx(expected[-1])
             assert curve.scores[scoring][point] == pytest.approx(np.mean(expected), abs=1e-10)

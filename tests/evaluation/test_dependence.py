@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs, make_classification
 
+from knntune.datasets.dataset import RELATIONS
+from knntune.datasets.loading import load_dataset, make_dataset
 from knntune.errors import UserError
 from knntune.evaluation.dependence import Dependence, duplicates, find_dependence
 from knntune.evaluation.leaks import find_leaks
 from knntune.evaluation.splits import make_folds
-from knntune.tables.dataset import RELATIONS, make_dataset
-from knntune.tables.files import load_dataset
 from knntune.tables.table_settings import TableSettings
 from related import (
     as_table,

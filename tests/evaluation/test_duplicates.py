@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from knntune.datasets.fingerprints import fingerprints
+from knntune.datasets.loading import make_dataset
 from knntune.evaluation.dependence import find_dependence
 from knntune.evaluation.dependence.duplicates import find_records
-from knntune.tables.dataset import make_dataset
-from knntune.tables.fingerprints import fingerprints
 
 
 @pytest.fixture

@@ -4,8 +4,34 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from knntune.evaluation.intervals import error_interval, find_clusters, paired_margins
-from knntune.tables.dataset import make_dataset
+from knntune.datasets.loading import make_dataset
+from knntune.evaluation import intervals
+from knntune.evaluation.intervals import find_clusters, paired_margins
+from knntune.tables.schema import Column
+from knntune.tasks import Classification, Regression
+from oracles import predictions
+
+
+def error_interval(wrong, clusters, weights=None):
+    task = Classification(np.arange(2), ("0", "1"))
+    test = predictions(task, np.zeros(len(wrong), int), np.eye(2)[wrong * 1], weights)
+    return intervals.error_interval(test, clusters)
+
+
+def test_a_few_heavy_rows_are_worth_a_few_rows():
+    wrong, rows = np.arange(400) % 4 == 0, np.arange(400)
+    heavy = error_interval(wrong, rows, np.where(rows < 40, 1e9, 1))
+    assert heavy == pytest.approx(error_interval(wrong[:40], rows[:40]), abs=0.01)
+
+
+@pytest.mark.parametrize(("draw", "rmse"), [("standard_normal", 1), ("laplace", 2**0.5)])
+def test_the_interval_covers_the_rmse(draw, rmse):
+    rng, task, covered = np.random.default_rng(0), Regression(Column("y", "numeric")), 0
+    for _ in range(400):
+        test = predictions(task, getattr(rng, draw)(size=300), np.zeros((300, 1)))
+        low, high = intervals.error_interval(test, np.arange(300))
+        covered += low <= rmse <= high
+    assert 365 <= covered <= 392
 
 
 @pytest.mark.parametrize("n_wrong", [0, 1, 40, 500])

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
-from sklearn import metrics
 
+from knntune.datasets.loading import make_dataset
 from knntune.evaluation.curves import Evaluator
-from knntune.evaluation.sampling import Sample, sample_folds, worths
-from knntune.evaluation.scores import SCORINGS
+from knntune.evaluation.sampling import Sample, sample_folds, scored_weights
 from knntune.evaluation.splits import make_folds
 from knntune.model.candidate import Geometry
 from knntune.model.fitted import fit_model
-from knntune.tables.dataset import make_dataset
+from knntune.tasks import Classification
+from oracles import ORACLES, scorings_of
 
 
 def lopsided(rows):
@@ -21,17 +21,17 @@ def lopsided(rows):
 def test_a_sample_keeps_the_training_rows_and_the_rare_classes(most, n_folds):
     dataset = lopsided(60_000)
     splits = make_folds(dataset, 5, 0)
-    folds = sample_folds(splits, dataset.labels, most)
+    folds = sample_folds(splits, dataset.targets, most)
     assert len(folds) == n_folds
     assert most <= sum(len(fold.scored) for fold in folds) <= 1.5 * most
     for fold, (train, valid) in zip(folds, splits[-n_folds:], strict=True):
-        truth, sizes = dataset.labels[fold.scored], np.bincount(dataset.labels[valid])
+        truth, sizes = dataset.targets[fold.scored], np.bincount(dataset.targets[valid])
         assert fold.train is train and np.isin(fold.scored, valid).all()
         assert np.bincount(truth)[2] >= min(sizes[2], most / n_folds / 6)
-        np.testing.assert_allclose(np.bincount(truth, worths(fold, dataset.labels)), sizes)
+        np.testing.assert_allclose(np.bincount(truth, scored_weights(fold, dataset)), sizes)
 
 
-@pytest.mark.parametrize("scoring", SCORINGS)
+@pytest.mark.parametrize("scoring", scorings_of(Classification))
 def test_a_samples_score_is_scikit_learns_with_each_row_at_its_worth(scoring):
     dataset, votes = lopsided(3000), [("distance", "sqrt")]
     evaluator = Evaluator(dataset, make_folds(dataset, 3, 0), votes, scoring, 2, Sample(400))
@@ -40,16 +40,8 @@ def test_a_samples_score_is_scikit_learns_with_each_row_at_its_worth(scoring):
     for fold in evaluator.folds:
         model = fit_model(dataset.take(fold.train), curve.at(1))
         truth, shares = (
-            dataset.labels[fold.scored],
-            model.probabilities(dataset.values[fold.scored]),
+            dataset.targets[fold.scored],
+            model.estimate(dataset.values[fold.scored]),
         )
-        winners, worth = shares.argmax(axis=1), {"sample_weight": worths(fold, dataset.labels)}
-        scores = {
-            "accuracy": metrics.accuracy_score(truth, winners, **worth),
-            "balanced_accuracy": metrics.balanced_accuracy_score(truth, winners, **worth),
-            "f1_macro": metrics.f1_score(truth, winners, average="macro", **worth),
-            "roc_auc": metrics.roc_auc_score(truth, shares, multi_class="ovr", **worth),
-            "log_loss": metrics.log_loss(truth, shares, **worth),
-        }
-        expected.append(scores[scoring])
+        expected.append(ORACLES[scoring](truth, shares, scored_weights(fold, dataset)))
     assert curve.scores[scoring][1] == pytest.approx(np.mean(expected), abs=1e-10)

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from knntune.datasets.loading import make_dataset
 from knntune.errors import UserError
 from knntune.evaluation.dependence import as_given
 from knntune.evaluation.splits import make_folds, make_holdout
-from knntune.tables.dataset import make_dataset
 
 
 def table(labels, **columns):
@@ -35,7 +35,7 @@ def validated(folds):
 def test_folds_and_holdout_are_stratified():
     dataset = table(np.repeat([0, 1, 2], [200, 50, 10]))
     for train, test in all_splits(dataset):
-        assert np.bincount(dataset.labels[test]).tolist() == [40, 10, 2]
+        assert np.bincount(dataset.targets[test]).tolist() == [40, 10, 2]
         assert sorted([*train, *test]) == list(range(260))
     assert validated(make_folds(dataset, 5, 0)) == list(range(260))
 
@@ -73,7 +73,7 @@ def test_groups_stay_together_and_spread_a_rare_class():
     dataset = table(np.isin(np.arange(400), [0, 11, 22, 33, 44]), groups=groups)
     for train, test in all_splits(dataset):
         assert apart(groups, train, test)
-        assert (len(test), dataset.labels[test].sum()) == (80, 1)
+        assert (len(test), dataset.targets[test].sum()) == (80, 1)
 
 
 def test_a_copy_in_another_group_is_not_trained_on():

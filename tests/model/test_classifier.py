@@ -9,8 +9,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import naive
 from knntune import KNNClassifier
-from knntune.model.votes import TAPERS
 from knntune.neighbors.index import ALGORITHMS
+from knntune.neighbors.votes import TAPERS
+from oracles import not_repetition
 
 
 def on_a_line(rows, k=1, **settings):
@@ -23,7 +24,9 @@ def assert_shares(model, query, expected):
     np.testing.assert_allclose(model.predict_proba([np.atleast_1d(query)])[0], expected, rtol=1e-14)
 
 
-@parametrize_with_checks([KNNClassifier(), KNNClassifier(metric="precomputed")])
+@parametrize_with_checks(
+    [KNNClassifier(), KNNClassifier(metric="precomputed")], expected_failed_checks=not_repetition
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -7,12 +6,12 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from knntune import TunedKNNClassifier
-from knntune.model import nca
-from knntune.model.candidate import Candidate, Learning
+from knntune.datasets.loading import make_dataset
+from knntune.learners import LEARNERS, descent
+from knntune.model.candidate import Candidate
 from knntune.model.fitted import fit_model
-from knntune.tables.dataset import make_dataset
-
-LEARNED = get_args(Learning)[1:]
+from knntune.tasks import Classification, Regression
+from knntune.tasks.classification import CHANCE_FLOOR
 
 
 def mixed(rows, seed=0):
@@ -31,17 +30,22 @@ def mixed(rows, seed=0):
     return frame, np.log(size) > kind % 2 * 2 - 1
 
 
-def test_the_loss_and_its_gradient_match_the_definition():
+@pytest.mark.parametrize("task", [Classification, Regression])
+def test_the_loss_and_its_gradient_match_the_definition(task):
     rng = np.random.default_rng(0)
-    points, labels, groups = rng.normal(size=(150, 2)), rng.integers(0, 3, 150), np.arange(150) // 3
-    batch = next(nca.batches(labels, groups))
-    labels, groups = labels[batch.rows], groups[batch.rows]
+    points, groups = rng.normal(size=(150, 2)), np.arange(150) // 3
+    dataset, weights = make_dataset(points, rng.integers(0, 3, 150), task=task), rng.random(150)
+    batch = next(descent.batches(dataset.task, dataset.targets, weights, groups))
+    y, groups, weights = (each[batch.rows] for each in (dataset.targets, groups, weights))
 
     def loss(flat):
         rows = flat.reshape(points.shape)
         odds = np.exp(-np.square(rows[:, None] - rows).sum(axis=2)) * (groups[:, None] != groups)
-        chances = (odds * (labels[:, None] == labels)).sum(axis=1) / odds.sum(axis=1)
-        return -np.log(chances + nca._FLOOR).mean()
+        picks = odds * weights / (odds @ weights)[:, None]
+        if task is Regression:
+            return np.log(np.average((picks @ y - y) ** 2, weights=weights) / y.var() + 1e-3) / 2
+        chances = (picks * (y[:, None] == y)).sum(axis=1)
+        return np.average(-np.log(chances + CHANCE_FLOOR), weights=weights)
 
     value, gradient = batch.loss(points.astype(np.float32))
     assert value == pytest.approx(loss(points), abs=1e-3)
@@ -79,20 +83,22 @@ def test_categories_are_placed_by_their_labels_and_rare_ones_earn_no_weight():
     assert np.mean(model.predict(frame) != labels) < 0.03
 
 
-@pytest.mark.parametrize("learning", get_args(Learning))
-def test_neither_row_order_nor_batch_size_changes_a_prediction(learning):
+@pytest.mark.parametrize("learning", ["none", *LEARNERS])
+@pytest.mark.parametrize("task", [Classification, Regression])
+def test_neither_row_order_nor_batch_size_changes_a_prediction(learning, task):
     (frame, labels), queries = mixed(400), mixed(40, seed=1)[0]
-    dataset = make_dataset(frame, labels)
-    candidate = Candidate(k=7, weights="distance", metric_learning=learning)
-    expected = fit_model(dataset, candidate).predict_proba(queries)
+    weights = np.random.default_rng(0).integers(1, 4, 400) / 3
+    dataset = make_dataset(frame, labels, weights=weights, task=task)
+    candidate = Candidate(k=7, vote="distance", metric_learning=learning)
+    expected = fit_model(dataset, candidate).estimate(dataset.schema.encode(queries))
     shuffled = fit_model(
         dataset.take(np.random.default_rng(0).permutation(400)), candidate, n_jobs=1
     )
-    singly = [shuffled.predict_proba(queries[i : i + 1])[0] for i in range(40)]
+    singly = [shuffled.estimate(shuffled.encode(queries[i : i + 1]))[0] for i in range(40)]
     np.testing.assert_array_equal(singly, expected)
 
 
-@pytest.mark.parametrize("learning", LEARNED)
+@pytest.mark.parametrize("learning", LEARNERS)
 @pytest.mark.parametrize("scaler", ["standard", "none", "rank"])
 @pytest.mark.parametrize(
     "values",
@@ -107,5 +113,5 @@ def test_degenerate_training_rows(values, scaler, learning):
     dataset = replace(make_dataset(np.eye(*values.shape), [0, 1] * 3), values=values)
     for rows in ([0, 1, 2, 3, 4, 5], [0, 2, 4], [1]):
         model = fit_model(dataset.take(rows), Candidate(scaler=scaler, metric_learning=learning))
-        np.testing.assert_allclose(model.probabilities(values).sum(axis=1), 1)
+        np.testing.assert_allclose(model.estimate(values).sum(axis=1), 1)
         assert model.column_weights.max() == 1

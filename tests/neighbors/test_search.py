@@ -11,6 +11,7 @@ from hypothesis.extra.numpy import arrays
 import naive
 from knntune import KNNClassifier, kneighbors
 from knntune.neighbors.index import ALGORITHMS, Index
+from knntune.neighbors.votes import Ballots
 
 POWERS = [1, 2, np.inf, 1.5, 2.7, 0.5, 0.05, 100, 1e6]
 
@@ -102,10 +103,14 @@ def test_an_order_of_rows_that_defeats_the_scans_bet(p):
 def test_ties_are_all_counted_by_class(table, columns, p, algorithm):
     rng = np.random.default_rng(2)
     references, labels = TABLES[table](rng, 4000, columns), rng.integers(0, 3, 4000)
-    found = Index(references, labels, p=p, algorithm=algorithm).search(references[:20], 15)
+    weights = rng.lognormal(size=(4000, 1))
+    tally = Ballots(labels.astype(np.int32), weights).tally
+    found = Index(references, tally, p=p, algorithm=algorithm).search(references[:20], 15)
     everything = naive.minkowski(references, references[:20], p)
     tied = everything == np.sort(everything)[:, [14]]
-    np.testing.assert_array_equal(found.ties, tied @ np.eye(3, dtype=int)[labels])
+    np.testing.assert_array_equal(found.ties[..., 0], tied @ np.eye(3)[labels])
+    by_class = tied @ (np.eye(3)[labels] * weights)
+    np.testing.assert_allclose(found.ties[..., 1:].sum(axis=2), by_class, rtol=1e-13)
     np.testing.assert_array_equal(found.indices, naive.nearest(everything, 15)[1])
 
 

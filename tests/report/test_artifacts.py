@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 
+from knntune.datasets.loading import make_dataset
 from knntune.evaluation.dependence import find_dependence
 from knntune.evaluation.design import AssessmentSettings, make_design
 from knntune.report import write_artifacts
@@ -19,11 +20,11 @@ from knntune.report.canvas import plain_style
 from knntune.report.charts import MOST_CLASSES
 from knntune.report.curve_plot import plot_curve
 from knntune.report.weight_plot import MOST_COLUMNS, plot_weights
-from knntune.tables.dataset import make_dataset
 from knntune.tuning.assessment import assess
 from knntune.tuning.budget import Budget
 from knntune.tuning.running import Studies
 from knntune.tuning.study_settings import StudySettings
+from oracles import recalls
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
@@ -76,14 +77,11 @@ def report(folder, dataset, weights=None, space=None, trials=1, scoring="accurac
     space = {"metric_learning": ["none"]} | (space or {})
     settings = StudySettings(trials=trials, folds=3, scoring=scoring, space=space)
     design = make_design(dataset, None, AssessmentSettings(method="holdout"), 0)
-    assessment = assess(
-        design,
-        find_dependence(dataset),
-        Studies.prepare(dataset, settings, design).run(Budget()),
-        Budget(),
-    )
+    studies = Studies.prepare(dataset, settings, design).run(Budget())
+    final = studies[0].final_refit(Budget())
+    assessment = assess(design, find_dependence(dataset), studies, final, Budget())
     study = assessment.study
-    in_model = study.final_model(Budget()).column_weights if weights is None else weights[0]
+    in_model = study.model(final).column_weights if weights is None else weights[0]
     if weights is not None:
         in_folds = [SimpleNamespace(column_weights=row) for row in weights[1:]]
         study.fold_embeddings[study.best.candidate.geometry] = in_folds
@@ -135,16 +133,16 @@ def test_the_page_says_how_columns_were_read_and_weighed(made):
 
 def test_the_page_lists_the_hardest_class_first(made):
     test = made.assessment.test
-    label, _, tested, recall, _, mistake = made.page.tables["classes"][1]
-    answers = pd.Series(test.classes[test.predicted][test.classes[test.truth] == label])
-    assert (tested, recall) == (str(len(answers)), f"{test.recall.min():.2%}")
+    label, _, tested, recall, _, mistake = made.page.tables["review"][1]
+    answers = pd.Series(test.task.classes[test.predicted][test.task.classes[test.truth] == label])
+    assert (tested, recall) == (str(len(answers)), f"{recalls(test).min():.2%}")
     counts = answers[answers != label].value_counts()
-    assert mistake in [f"{name}({n})" for name, n in counts.items() if n == counts.max()]
+    assert mistake in [f"{name} ({n})" for name, n in counts.items() if n == counts.max()]
 
 
 def test_names_stay_text_in_the_page_and_the_plots(made):
     assert "k-NN for “<i>y</i>”" in made.page.text
-    assert {row[0] for row in made.page.tables["classes"][1:]} == set(NAMES)
+    assert {row[0] for row in made.page.tables["review"][1:]} == set(NAMES)
     assert set(NAMES) <= set(texts_of(made.folder / "confusion.svg"))
     assert set(NAMES) <= set(texts_of(made.folder / "column_weights.svg"))
 
@@ -156,12 +154,12 @@ def test_names_cannot_run_in_a_spreadsheet(made):
 
 def test_the_score_can_be_recomputed_from_the_predictions(made):
     table = pd.read_csv(made.folder / "test_predictions.csv")
-    assessment, labels = made.assessment, made.dataset.classes[made.dataset.labels]
+    assessment, labels = made.assessment, made.dataset.task.classes[made.dataset.targets]
     assert (table.truth != table.prediction).mean() == assessment.test_error
     score = f1_score(table.truth, table.prediction, average="macro")
     assert score == pytest.approx(assessment.test_score)
     assert list(table.truth.str.lstrip("'")) == list(labels[table.row - 1])
-    assert np.allclose(table.filter(like="probability_"), assessment.test.probabilities, 1e-12, 0)
+    assert np.allclose(table.filter(like="probability_"), assessment.test.estimates, 1e-12, 0)
 
 
 def test_the_table_of_curves_holds_every_point(made):
@@ -171,7 +169,7 @@ def test_the_table_of_curves_holds_every_point(made):
         assert list(rows.k) == trial.ks
         assert set(rows.p) == {trial.candidate.p}
         assert np.allclose(rows[list(trial.curves)].T, list(trial.curves.values()))
-        assert np.allclose(rows.filter(like="error_fold_").T, trial.fold_errors)
+        assert np.allclose(rows.filter(like="error_fold_").T, trial.by_fold["error"])
 
 
 @pytest.mark.parametrize("name", ["error", "accuracy"])
@@ -186,7 +184,7 @@ def test_a_curve_marks_the_winner_the_rule_of_thumb_and_the_folds(made, name):
     band = axes.collections[0].get_paths()[0].vertices[:, 1]
     errors = band if name == "error" else 1 - band
     assert np.allclose(
-        [errors.min(), errors.max()], [best.fold_errors.min(), best.fold_errors.max()]
+        [errors.min(), errors.max()], [best.by_fold["error"].min(), best.by_fold["error"].max()]
     )
 
 
@@ -216,7 +214,7 @@ def test_plots_show_a_part_of_many_long_names_and_the_tables_all(tmp_path):
     page = report(tmp_path, blobs(names, names, rows=500), weights).page
     for plot, shown in (("confusion.svg", MOST_CLASSES), ("column_weights.svg", MOST_COLUMNS)):
         assert len({text for text in texts_of(tmp_path / plot) if "…" in text}) == shown
-    assert len(page.tables["classes"][1:]) == len(names)
+    assert len(page.tables["review"][1:]) == len(names)
     assert list(pd.read_csv(tmp_path / "columns.csv")["column"]) == [*names, "same"]
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from knntune.model.candidate import Candidate
 from knntune.report.comparisons import GRID_KS, effects, error_grid, leaders, ranked
+from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import Trial
 
 
@@ -13,11 +14,12 @@ def trial(selection_score, errors, **settings):
     errors = np.array(errors, float)
     curves = {"error": errors, "accuracy": 1 - errors, "log_loss": errors}
     ks, metrics = list(range(1, 2 * len(errors), 2)), {"selection_score": selection_score}
-    return Trial(Candidate(**settings), metrics, ks, curves, errors[None])
+    return Trial(Candidate(**settings), metrics, ks, curves, {"error": errors[None]})
 
 
-def study(*trials):
-    return SimpleNamespace(trials=trials, best=ranked(trials)[0])
+def study(*trials, scoring="accuracy"):
+    settings = StudySettings(scoring=scoring)
+    return SimpleNamespace(settings=settings, trials=trials, best=ranked(trials)[0])
 
 
 def test_the_selection_score_ranks_and_the_first_of_equals_wins():
@@ -54,11 +56,12 @@ def test_a_long_curve_is_thinned_but_keeps_its_ends_and_the_winner():
 def test_a_setting_is_not_blamed_for_the_others_in_its_trial(scoring):
     trials = study(
         trial(0, [0.20, 0.12]),
-        trial(2, [0.15, 0.10], weights="quadratic"),
-        trial(1, [0.40, 0.50], weights="distance", p=math.inf),
+        trial(2, [0.15, 0.10], vote="quadratic"),
+        trial(1, [0.40, 0.50], vote="distance", p=math.inf),
         trial(0, [0.90, 0.90], p=1.0, scaler="rank"),
+        scoring=scoring,
     )
-    found = effects(trials, scoring)
+    found = effects(trials)
     assert [(each.setting, [choice for choice, _ in each.choices]) for each in found] == [
         ("p", ["2", "∞"]),
         ("k", ["3", "1"]),

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from knntune.tables.files import load_dataset, read_chunks
+from knntune.datasets.loading import load_dataset
+from knntune.tables.files import read_chunks
 from knntune.tables.table_settings import TableSettings
 
 rng = np.random.default_rng(0)

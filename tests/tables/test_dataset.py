@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from knntune import threads
+from knntune.datasets.identity import digest
+from knntune.datasets.loading import make_dataset
 from knntune.errors import UserError
-from knntune.tables.dataset import make_dataset
 
 ROWS = 200
 rng = np.random.default_rng(0)
@@ -137,8 +138,8 @@ def test_a_numeric_array_is_taken_as_it_is():
 )
 def test_labels_keep_their_type(y, classes):
     dataset = make_dataset(np.eye(4), y)
-    np.testing.assert_array_equal(dataset.classes, classes, strict=True)
-    assert dataset.labels[:3].tolist() == [1, 0, 1]
+    np.testing.assert_array_equal(dataset.task.classes, classes, strict=True)
+    assert dataset.targets[:3].tolist() == [1, 0, 1]
 
 
 @pytest.mark.parametrize(
@@ -169,9 +170,9 @@ def test_unlabelled_rows_leave_with_their_groups_and_times():
     assert dataset.rows.tolist() == [1, 3, 4]
     assert dataset.groups.tolist() == [0, 1, 0]
     part = dataset.take(np.array([2]))
-    assert (part.rows.tolist(), part.times.tolist(), len(part.classes)) == ([4], [1], 2)
+    assert (part.rows.tolist(), part.times.tolist(), len(part.task.classes)) == ([4], [1], 2)
 
 
 def test_the_digest_follows_the_content():
-    digests = [make_dataset(NOISE[:, None] + shift, LABELS).digest for shift in (0, 0, 1)]
+    digests = [digest(make_dataset(NOISE[:, None] + shift, LABELS)) for shift in (0, 0, 1)]
     assert digests[0] == digests[1] != digests[2]

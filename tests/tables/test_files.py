@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from knntune.datasets.loading import load_dataset, load_like
 from knntune.errors import UserError
 from knntune.tables import delimited, limits, sources
-from knntune.tables.files import load_dataset, load_like, read_chunks
+from knntune.tables.files import read_chunks
 from knntune.tables.table_settings import TableSettings
 
 from .samples import BODY, CLEAN, HEADER, LINES, TABLE, among_rows, load, predicted, saved
@@ -28,7 +29,7 @@ def assert_reads_like(clean, path):
     """On all three paths: to tune, to test and to predict."""
     for dataset in (load_dataset(path, TableSettings()), load_like(path, clean, TableSettings())):
         np.testing.assert_array_equal(dataset.values, clean.values)
-        assert dataset.classes[dataset.labels].tolist() == TABLE["plan"].tolist()
+        assert dataset.task.classes[dataset.targets].tolist() == TABLE["plan"].tolist()
         assert dataset.rows.tolist() == list(range(1, 41))
     rows = predicted(path, clean.schema)  # A row of empty cells is predicted too.
     np.testing.assert_array_equal(rows[~np.isnan(rows).all(axis=1)], clean.values)
@@ -37,6 +38,7 @@ def assert_reads_like(clean, path):
 def test_a_clean_file_is_summarised(clean):
     kinds = ["numeric"] * 3 + ["categorical", "datetime", "categorical"]
     assert clean.summary() == {
+        "task": "classification",
         "rows": 40,
         "target": "plan",
         "classes": TABLE["plan"].value_counts().to_dict(),
@@ -169,14 +171,14 @@ def test_a_damaged_file_is_refused(tmp_path, name):
 def test_windows_code_pages_are_recognised_and_named(tmp_path, labels, encoding):
     rows = "".join(f"{at / 2},{label}\n" for at, label in enumerate(labels.split() * 10))
     dataset = load(tmp_path, f"x,y\n{rows}".encode(encoding))
-    assert set(dataset.classes) == set(labels.split())
+    assert set(dataset.task.classes) == set(labels.split())
     assert "table.encoding" in dataset.notes[0]
 
 
 def test_an_accent_far_down_the_file_decides_the_encoding(tmp_path):
     text = "x,y\n" + "1.5,tea\n2.5,tea\n" * 20_000 + "3.5,café\n"
     for encoding in ("utf-8", "cp1252"):
-        assert load(tmp_path, text.encode(encoding)).classes.tolist() == ["café", "tea"]
+        assert load(tmp_path, text.encode(encoding)).task.classes.tolist() == ["café", "tea"]
 
 
 def test_settings_override_what_would_be_worked_out(tmp_path):
@@ -213,8 +215,8 @@ def test_numbers_can_be_names(tmp_path, header):
         (CLEAN, {"target": "plam"}, "no column 'plam'. Did you mean 'plan'"),
         (CLEAN, {"kinds": {"cty": "numeric"}}, "Did you mean 'city'"),
         (CLEAN, {"target": "plan", "drop": ["PLAN"]}, "'plan' is the label"),
-        (CLEAN, {"target": "income"}, "continuous"),
-        (CLEAN, {"time": "city"}, "line 2: The time column 'city'"),
+        (CLEAN, {"target": "income", "task": "classification"}, "continuous"),
+        (CLEAN, {"time": "city"}, "line 2: Column 'city' .* must hold dates"),
         (CLEAN, {"time": "score"}, "line 5: The time column 'score' has a blank"),
         (CLEAN, {"header": 99}, "table.header"),
         (CLEAN, {"encoding": "klingon"}, "table.encoding"),
@@ -279,7 +281,7 @@ def test_regions_labels_and_postcodes_that_look_blank_or_alike_stay_distinct(tmp
     region, postcode = dataset.schema.used
     assert set(region.categories) == {"", "AS", "EU", "NA"}
     assert postcode.categories == ("01234", "1234")
-    assert dataset.classes.tolist() == ["None", "Some"]
+    assert dataset.task.classes.tolist() == ["None", "Some"]
 
 
 @pytest.mark.parametrize(
@@ -298,6 +300,6 @@ def test_regions_labels_and_postcodes_that_look_blank_or_alike_stay_distinct(tmp
 def test_labels_get_their_type_and_unlabelled_rows_are_counted(tmp_path, labels, classes, rows):
     lines = [f"{at}.5,{label}\n" for at, label in enumerate(labels.split(","))]
     dataset = load(tmp_path, "x,y\n" + "".join(lines), target="y")
-    assert repr(dataset.classes.tolist()) == repr(classes)
+    assert repr(dataset.task.classes.tolist()) == repr(classes)
     assert dataset.rows.tolist() == rows
     assert any("without a label" in note for note in dataset.notes) == (len(rows) < len(lines))

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from knntune.datasets.loading import load_dataset
 from knntune.errors import UserError
-from knntune.tables.files import load_dataset
 from knntune.tables.table_settings import TableSettings
 
 from .samples import BODY, HEADER, TABLE, load, predicted
@@ -43,7 +43,7 @@ def test_parquet_from_older_writers_is_read_right(tmp_path):
     parquet.write_table(table, path, compression="gzip", use_deprecated_int96_timestamps=True)
     dataset = read(path)
     assert dataset.values[:, 0].tolist() == ends.astype("datetime64[s]").astype(int).tolist()
-    assert (dataset.schema.used[1].categories, dataset.class_names) == (("p", "q"), ("a", "b"))
+    assert (dataset.schema.used[1].categories, dataset.task.class_names) == (("p", "q"), ("a", "b"))
     np.testing.assert_array_equal(predicted(path, dataset.schema), dataset.values)
 
 
@@ -74,7 +74,7 @@ def test_arff_is_read_as_weka_reads_it(tmp_path):
     ]
     np.testing.assert_array_equal(dataset.values, expected)
     assert dataset.schema.used[2].categories == ("%", "50%", "it's, quoted")
-    assert dataset.labels.tolist() == [0, 1, 1, 0]
+    assert dataset.targets.tolist() == [0, 1, 1, 0]
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_the_questions_of_a_survey_of_words_are_no_answer(tmp_path):
     answers = pd.DataFrame(rng.choice(["Agree", "Disagree"], (60, 3)), columns=["Q1", "Q2", "Q3"])
     header, body = answers.to_csv(index=False).split("\n", 1)
     dataset = load(tmp_path, f"{header}\nIs it good?,Is it cheap?,Will you return?\n{body}")
-    assert (len(dataset), dataset.class_names) == (60, ("Agree", "Disagree"))
+    assert (len(dataset), dataset.task.class_names) == (60, ("Agree", "Disagree"))
 
 
 def test_a_first_column_of_labels_may_lack_a_name(tmp_path):

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from knntune.datasets.loading import make_dataset
 from knntune.errors import UserError
-from knntune.tables.dataset import make_dataset
 
 from .samples import load
 

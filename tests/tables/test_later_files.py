@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from knntune.datasets.loading import load_like
 from knntune.errors import UserError
-from knntune.tables.files import load_like
 from knntune.tables.table_settings import TableSettings
 
 from .samples import LINES, TABLE, among_rows, load, predicted, saved
@@ -15,8 +15,8 @@ def test_a_test_file_appends_its_new_labels(tmp_path, clean):
     rows = TABLE.head(3).assign(plan=["tea.", "beer", None])
     (tmp_path / "test.csv").write_text(saved(rows.iloc[:, ::-1]), "utf-8")
     test = load_like(tmp_path / "test.csv", clean, TableSettings())
-    assert test.classes.tolist() == [*clean.classes, "beer"]
-    assert test.classes[test.labels].tolist() == ["tea", "beer"]
+    assert test.task.classes.tolist() == [*clean.task.classes, "beer"]
+    assert test.task.classes[test.targets].tolist() == ["tea", "beer"]
     np.testing.assert_array_equal(test.values, clean.values[:2])
 
 

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from knntune.datasets.loading import make_dataset
 from knntune.errors import UserError
-from knntune.tables.dataset import make_dataset
 from knntune.tables.schema import FEW_ROWS, Column, Schema
 
 NAN = np.nan
@@ -152,6 +152,6 @@ def test_a_schema_survives_json_and_accepts_its_own_example(schema):
 
 
 def test_serving_imports_no_file_reader():
-    code = "import sys, knntune.tables.dataset; print(*sys.modules)"
+    code = "import sys, knntune.datasets.dataset; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"chardetng_py", "pydantic", "python_calamine"} & set(loaded)

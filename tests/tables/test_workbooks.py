@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from knntune.datasets.identity import digest
+from knntune.datasets.loading import load_dataset, load_like
 from knntune.errors import UserError
-from knntune.tables.files import load_dataset, load_like
 from knntune.tables.table_settings import TableSettings
 
 from .samples import load, predicted
@@ -23,7 +24,7 @@ def test_a_workbook_reads_like_its_text_file(path):
     text = load_dataset(FOLDER / "table.csv", TableSettings())
     for dataset in (load_dataset(path, TableSettings()), load_like(path, text, TableSettings())):
         assert dataset.schema == text.schema
-        assert dataset.digest == text.digest
+        assert digest(dataset) == digest(text)
         assert "Sheet 'Data' was read" in dataset.notes[0]
     np.testing.assert_array_equal(predicted(path, text.schema), text.values)
 

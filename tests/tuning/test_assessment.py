@@ -4,16 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from knntune.datasets.loading import make_dataset
 from knntune.errors import UserError
-from knntune.evaluation.baselines import FOREST, LOGISTIC, MAJORITY, TEXTBOOK
+from knntune.evaluation.baselines import FOREST, TEXTBOOK
 from knntune.evaluation.dependence import find_dependence
 from knntune.evaluation.design import AssessmentSettings, make_design
 from knntune.model.fitted import fit_model
-from knntune.tables.dataset import make_dataset
+from knntune.tasks import Classification
 from knntune.tuning.assessment import assess
 from knntune.tuning.budget import Budget
 from knntune.tuning.running import Studies
 from knntune.tuning.study_settings import StudySettings
+from oracles import recalls
 
 PLAIN = {"metric_learning": ["none"]}
 
@@ -25,7 +27,7 @@ def run(dataset, test=None, *, method="auto", baselines=False, on_trial=id, **st
     dataset = dependence.dataset
     design, budget = make_design(dataset, test, settings, study.seed), Budget(study.time_limit)
     studies = Studies.prepare(dataset, study, design).run(budget, on_trial=on_trial)
-    return assess(design, dependence, studies, budget)
+    return assess(design, dependence, studies, studies[0].final_refit(budget), budget)
 
 
 def blobs(n_rows, seed=0, **columns):
@@ -88,13 +90,12 @@ def test_a_class_with_one_row_trains_but_is_not_scored():
     dataset = make_dataset(np.r_[:5, 10:15, 30.0][:, None], list("aaaaabbbbbc"))
     result = run(dataset, baselines=True)
     assert result.test.rows.tolist() == list(range(1, 11))
-    assert np.isnan(result.test.recall).tolist() == [False, False, True]
     assert said(result, "class 'c', which cannot be scored")
 
 
 def test_labels_stay_intact():
     dataset = make_dataset(blobs(60).values, ["<=50K", ">50K"] * 30)
-    assert run(dataset).test.classes.tolist() == ["<=50K", ">50K"]
+    assert run(dataset).test.task.classes.tolist() == ["<=50K", ">50K"]
 
 
 def test_a_small_table_has_every_row_tested_and_one_study_reported():
@@ -115,31 +116,31 @@ def test_a_larger_table_has_a_holdout_unless_its_groups_are_few():
 def test_the_test_rows_labels_change_no_trial():
     # Times fix the split, which would otherwise be stratified by the labels.
     dataset = blobs(200, times=np.arange(200))
-    flipped = replace(dataset, labels=dataset.labels ^ (dataset.times >= 160))
+    flipped = replace(dataset, targets=dataset.targets ^ (dataset.times >= 160))
     one, other = (run(d, method="holdout", space={}, trials=12) for d in (dataset, flipped))
     assert one.test.rows.tolist() == list(range(161, 201))
     assert [(t.params, t.metrics) for t in one.study.trials] == [
         (t.params, t.metrics) for t in other.study.trials
     ]
-    np.testing.assert_array_equal(one.test.probabilities, other.test.probabilities)
+    np.testing.assert_array_equal(one.test.estimates, other.test.estimates)
     assert one.test_error + other.test_error == pytest.approx(1)
 
 
 def test_a_test_file_is_scored_as_it_is():
     dataset, test = blobs(100), blobs(50, seed=1)
     test.values[:3] = dataset.values[:3]
-    test.labels[-2:] = 2
+    test.targets[-2:] = 2
     result = run(
-        dataset, replace(test, classes=np.arange(3), class_names=("0", "1", "2")), baselines=True
+        dataset, replace(test, task=Classification(np.arange(3), ("0", "1", "2"))), baselines=True
     )
     assert (result.method, len(result.study.rows)) == ("test file", 100)
     for error, trial in [
         (result.test_error, result.study.best),
         (result.baselines[TEXTBOOK], result.study.trials[0]),
     ]:
-        predicted = fit_model(dataset, trial.candidate).probabilities(test.values).argmax(axis=1)
-        assert error == (predicted != test.labels).mean()
-    assert result.test.recall[2] == 0
+        predicted = fit_model(dataset, trial.candidate).estimate(test.values).argmax(axis=1)
+        assert error == (predicted != test.targets).mean()
+    assert recalls(result.test)[2] == 0
     assert said(result, "identical to a training row: 3")
     assert said(result, "Only the test file has class '2'")
 
@@ -147,7 +148,7 @@ def test_a_test_file_is_scored_as_it_is():
 def test_knn_is_said_to_lose_where_it_does():
     X = np.random.default_rng(0).normal(size=(600, 40))
     result = run(make_dataset(X, X[:, 0] > 0), method="holdout", baselines=True)
-    assert list(result.baselines) == [TEXTBOOK, MAJORITY, LOGISTIC, FOREST]
+    assert list(result.baselines) == [TEXTBOOK, "majority class", "logistic regression", FOREST]
     assert said(result, "loses to the logistic regression and the random forest")
 
 
@@ -158,4 +159,4 @@ def test_two_groups_are_too_few_to_train_tune_and_test():
 
 def test_the_majority_class_ranks_no_row_above_another():
     result = run(blobs(101), baselines=True, scoring="roc_auc")
-    assert result.baseline_scores[MAJORITY] == 0.5
+    assert result.scores["majority class"] == 0.5

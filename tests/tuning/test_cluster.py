@@ -10,10 +10,12 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 from job import (
     count_trials,
     free_port,
+    houses,
     journals,
     logged_trials,
     read_until,
@@ -21,7 +23,7 @@ from job import (
     wait_for_port,
     wait_until,
 )
-from knntune import TunedKNNClassifier
+from knntune import TunedKNNClassifier, TunedKNNRegressor
 
 distributed = pytest.importorskip("distributed")
 key_split = pytest.importorskip("dask.utils").key_split
@@ -92,6 +94,16 @@ def test_a_cluster_runs_the_very_study_of_one_process_and_fits_each_step_once(sc
     assert len(groups) == len(stream.data)
 
 
+def test_a_cluster_runs_a_weighted_regression(scheduler, tmp_path):
+    table = houses(200)
+    given = {"X": table.iloc[:, :3], "y": table.price, "sample_weight": table.share}
+    local = TunedKNNRegressor(n_trials=4, scoring="r2").fit(**given)
+    with workers(scheduler, tmp_path, 1):
+        remote = clone(local).set_params(scheduler=scheduler.scheduler.address).fit(**given)
+    np.testing.assert_equal(remote.cv_results_, local.cv_results_)
+    np.testing.assert_array_equal(remote.predict_interval(table), local.predict_interval(table))
+
+
 def test_a_lost_workers_trials_run_again_elsewhere(scheduler, study, client, tmp_path):
     command = ["knntune", "tune", "customers.csv", "--config=quick.yaml", "--trials=12", "--json"]
     command += ["--scheduler", scheduler.scheduler.address]
@@ -100,7 +112,7 @@ def test_a_lost_workers_trials_run_again_elsewhere(scheduler, study, client, tmp
         with started(study.folder, *command, **pipes) as tuning:
             read_until(tuning, "Tuning")
             (journal,) = set(journals(study.folder)) - set(before)
-            wait_until(lambda: count_trials(journal) and all(scheduler.processing().values()))
+            wait_until(lambda: count_trials(journal))  # The whole first round is then under way.
             os.killpg(doomed.pid, signal.SIGKILL)
             result = json.loads(tuning.communicate()[0])
         assert logged_trials(client, result["run_id"]) == logged_trials(client, study.run_id)

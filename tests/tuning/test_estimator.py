@@ -9,7 +9,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import naive
-from knntune import TunedKNNClassifier
+from knntune import TunedKNNClassifier, TunedKNNRegressor
+from oracles import not_repetition
 
 RAW = {"scaler": ["none"], "weights": ["uniform"], "metric_learning": ["none"]}
 RNG = np.random.default_rng(0)
@@ -17,7 +18,10 @@ ROWS, QUERIES = RNG.normal(size=(80, 3)) + 1, RNG.normal(size=(30, 3)) + 1
 LABELS = (ROWS[:, 0] + RNG.normal(size=80) / 2 > ROWS[:, 1]).astype(int)
 
 
-@parametrize_with_checks([TunedKNNClassifier(n_trials=3)])
+@parametrize_with_checks(
+    [TunedKNNClassifier(n_trials=3), TunedKNNRegressor(n_trials=3)],
+    expected_failed_checks=not_repetition,
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -8,14 +8,15 @@ import pytest
 from sklearn.model_selection import KFold
 
 from knntune import StudyWarning, TunedKNNClassifier
+from knntune.datasets.loading import make_dataset
 from knntune.evaluation.dependence import find_dependence
 from knntune.evaluation.design import AssessmentSettings, make_design
-from knntune.tables.dataset import make_dataset
-from knntune.tuning import sizing
+from knntune.tuning import budget
 from knntune.tuning.assessment import assess
 from knntune.tuning.budget import Budget
 from knntune.tuning.running import Studies
 from knntune.tuning.study_settings import StudySettings
+from oracles import recalls
 from related import (
     as_table,
     dated,
@@ -38,7 +39,7 @@ def run(table, **settings):
     found = find_dependence(make_dataset(table.drop(columns="y"), table["y"]), settings.split)
     design = make_design(found.dataset, None, AssessmentSettings(baselines=False), 0)
     studies = Studies.prepare(found.dataset, settings, design).run(Budget())
-    return assess(design, found, studies, Budget())
+    return assess(design, found, studies, studies[0].final_refit(Budget()), Budget())
 
 
 def fit(table, groups=None, **arguments):
@@ -72,7 +73,7 @@ def test_the_interval_holds(case):
     (by, draw), held = CASES[case], 0
     for rng in map(np.random.default_rng, range(3)):
         result, fresh = run(draw(rng, 1)), draw(rng, 4)
-        model = result.study.final_model(Budget())
+        model = result.study.model(result.study.final_refit(Budget()))
         assert result.split["by"] == by
         assert model.schema.names == [f"v{at}" for at in range(8)]
         assert by == "random" or result.shuffled_error < result.test_error - 0.1
@@ -83,7 +84,7 @@ def test_the_interval_holds(case):
 def test_made_rows_are_not_scored_so_noise_is_no_better_than_chance():
     result = run(smote(np.random.default_rng(0)))
     assert result.test.rows.tolist() == list(range(1, 461))
-    assert result.test.recall.mean() == pytest.approx(0.5, abs=0.07)
+    assert recalls(result.test).mean() == pytest.approx(0.5, abs=0.07)
     assert "340 rows are interpolated" in result.split["reason"]
 
 
@@ -155,7 +156,7 @@ def test_the_estimator_tells_what_it_did_unless_it_was_told_what_to_do():
 
 
 def test_a_sampled_study_says_so_and_keeps_every_fold_that_it_was_given(monkeypatch):
-    monkeypatch.setattr(sizing, "_USUAL_ROWS", 200)
-    monkeypatch.setattr(sizing, "_USUAL_CYCLES", 0)
+    monkeypatch.setattr(budget, "_USUAL_ROWS", 200)
+    monkeypatch.setattr(budget, "_USUAL_CYCLES", 0)
     _, said = fit(weak(np.random.default_rng(0), 2000), n_trials=1, cv=KFold(8))
     assert "of the 2,000 validation rows, in 8 folds" in said[0]

@@ -5,12 +5,12 @@ from itertools import count
 import numpy as np
 import pytest
 
+from knntune.datasets.loading import make_dataset
 from knntune.errors import UserError
 from knntune.evaluation.baselines import TEXTBOOK
 from knntune.evaluation.dependence import Dependence
 from knntune.evaluation.design import AssessmentSettings, make_design
-from knntune.halting import checkpoint, halting
-from knntune.tables.dataset import make_dataset
+from knntune.halting import Stop, attempt, checkpoint
 from knntune.threads import spread
 from knntune.tuning import budget as budgets
 from knntune.tuning.assessment import assess
@@ -51,7 +51,7 @@ def test_a_study_stopped_after_every_trial_is_the_uninterrupted_one(tmp_path, ga
 
         def stop(trial, known=known, budget=budget):
             if trial.number >= known:
-                budget.stop()
+                budget.stop.request()
 
         with open_journal(tmp_path / "journal.log") as journal:
             parts = run(dataset, settings, budget, method, journal, stop)[1]
@@ -61,7 +61,7 @@ def test_a_study_stopped_after_every_trial_is_the_uninterrupted_one(tmp_path, ga
     assert records(parts) == records(whole)
 
 
-class StopsAtLook(Budget):
+class StopsAtLook(Stop):
     """Each checkpoint, and each turn between two trials, looks at whether it has been stopped."""
 
     def __init__(self, looks):
@@ -69,7 +69,7 @@ class StopsAtLook(Budget):
         self.looks = looks
 
     @property
-    def stopped(self):
+    def requested(self):
         self.looks -= 1
         return self.looks < 0
 
@@ -80,11 +80,11 @@ class StopsAtLook(Budget):
 def test_a_study_stopped_at_any_checkpoint_resumes_to_the_same_winner(tmp_path, gap, space):
     dataset = table(600 if gap < 1 else 200, gap)
     settings = StudySettings(trials=4, folds=2, n_jobs=1, scoring="log_loss", space=space)
-    whole = run(dataset, settings, counter := StopsAtLook(10**6), "holdout")[1]
+    whole = run(dataset, settings, Budget(stop=(counter := StopsAtLook(10**6))), "holdout")[1]
     provisional = 0
     for looks in range(10**6 - counter.looks):
         with open_journal(path := tmp_path / f"{looks}.log") as journal:
-            (part,) = run(dataset, settings, StopsAtLook(looks), "holdout", journal)[1]
+            (part,) = run(dataset, settings, Budget(stop=StopsAtLook(looks)), "holdout", journal)[1]
         provisional += part.trials[-1].provisional
         with open_journal(path) as journal:
             resumed = run(dataset, settings, Budget(), "holdout", journal)[1]
@@ -95,9 +95,12 @@ def test_a_study_stopped_at_any_checkpoint_resumes_to_the_same_winner(tmp_path, 
 def test_a_spent_limit_still_gives_the_best_k_a_model_and_an_error():
     dataset, budget = table(8000), Budget(1e-9)
     design, studies = run(dataset, StudySettings(space={"metric_learning": "weights"}), budget)
-    (study,), result = studies, assess(design, Dependence(design.dataset), studies, budget)
+    (study,), result = (
+        studies,
+        assess(design, Dependence(design.dataset), studies, studies[0].final_refit(budget), budget),
+    )
     assert study.best.value > study.trials[0].value and len(study.trials) == 2
-    assert len(study.final_model(budget).rows) == 8000
+    assert len(study.model(study.final_refit(budget)).members[0].rows) == 8000
     assert len(result.test.rows) == 1000 and list(result.baselines) == [TEXTBOOK]
     assert result.interval[0] < 0.24 < result.interval[1]  # the least possible error
     for words in ("cut short after 2", "a random 1,000 of the 1,600", "No time was left for the"):
@@ -109,8 +112,7 @@ def test_a_limit_cuts_into_a_trial_and_leaves_time_for_the_rest(monkeypatch):
     monkeypatch.setattr(budgets, "monotonic", lambda: next(ticks) / 10)
     budget = Budget(200)
     design, studies = run(table(3000), StudySettings(trials=999, n_jobs=1), budget)
-    studies[0].final_model(budget)
-    assess(design, Dependence(design.dataset), studies, budget)
+    assess(design, Dependence(design.dataset), studies, studies[0].final_refit(budget), budget)
     assert 2 < len(studies[0].trials) < 50
     assert -1 < budget.left() < 40
 
@@ -123,9 +125,7 @@ def test_work_on_every_thread_is_called_off():
             checkpoint()
             done.append(task)
 
-    with halting(lambda: len(done) > 100):
-        spread(work, range(8), 2)
-        pytest.fail("it went on")
+    assert attempt(lambda: spread(work, range(8), 2), lambda: len(done) > 100) is None
     assert len(done) < 110
     checkpoint()
 
@@ -133,9 +133,9 @@ def test_work_on_every_thread_is_called_off():
 def test_a_large_table_learns_its_metric_once_from_a_sample():
     settings = StudySettings(trials=1, space={"metric_learning": "weights"}, validation_rows=500)
     study = run_study(table(64_000), settings)
-    model = study.final_model(Budget())
-    assert model.embedding is study.fold_embeddings[study.best.candidate.geometry][-1]
-    assert len(model.rows) == 64_000 and model.column_weights[2:].max() < 0.3
+    model = study.model(study.final_refit(Budget()))
+    assert model.members[0].embedding is study.fold_embeddings[study.best.candidate.geometry][-1]
+    assert len(model.members[0].rows) == 64_000 and model.column_weights[2:].max() < 0.3
     assert "sample of 500 of the 64,000" in " ".join(study.notes())
     assert "learned on a sample of 50,000" in " ".join(study.notes())
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from knntune.datasets.loading import make_dataset
 from knntune.evaluation.curves import Evaluator
-from knntune.tables.dataset import make_dataset
 from knntune.tuning.running import run_study
 from knntune.tuning.study_settings import StudySettings
 

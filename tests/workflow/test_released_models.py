@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 import pytest
 
-from job import QUICK, customers, run
+from job import QUICK, houses, run
 from knntune.model.saved import FORMAT_VERSION
 
 RELEASED = Path(__file__).with_name("released_models")
@@ -30,11 +30,20 @@ def test_a_released_model_gives_its_old_answers(knntune, version):
 
 def keep_a_model(folder, scratch):
     """Only the model's data is kept: its code is this package, and the rest is MLflow's."""
-    customers(90).to_csv(scratch / "table.csv", index=False)
+    houses(90).to_csv(scratch / "table.csv", index=False)
     (scratch / "quick.yaml").write_text(QUICK + "space: {metric_learning: nonlinear}")
-    run(scratch, "knntune", "tune", "table.csv", "--config=quick.yaml", "--trials=3", "--out=model")
+    run(
+        scratch,
+        "knntune",
+        "tune",
+        "table.csv",
+        "--config=quick.yaml",
+        "--weight=share",
+        "--trials=3",
+        "--out=model",
+    )
     shutil.copytree(scratch / "model" / "data", folder / "data")
-    customers(20, seed=1).to_csv(folder / "rows.csv", index=False)
+    houses(20, seed=1).to_csv(folder / "rows.csv", index=False)
     run(folder, "knntune", "predict", ".", "rows.csv", "--out=answers.csv")
 
 

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from mlflow.entities import LoggedModelOutput
 
-from job import QUICK, customers, journals, logged_trials, run, stored_trials
+from job import QUICK, houses, journals, logged_trials, run, stored_trials
 from knntune.tuning.journal import FORMAT_VERSION
 from related import visits
 
@@ -106,5 +106,5 @@ def keep_a_study_of_related_rows(folder):
 
 
 if __name__ == "__main__":
-    keep_a_study(RELEASED.resolve() / f"format{FORMAT_VERSION}", customers(90), 8)
+    keep_a_study(RELEASED.resolve() / f"format{FORMAT_VERSION}", houses(90), 8)
     keep_a_study_of_related_rows(RELEASED.resolve() / f"format{FORMAT_VERSION}_related")

@@ -3,16 +3,17 @@
 import json
 import sys
 from pathlib import Path
+from time import monotonic
 from typing import Annotated
 
 from typer import Argument, Context, Exit, Option, Typer, launch
 
 from knntune.cli.signals import INTERRUPTED, winding_up
 from knntune.cli.terminal import make_console, print_lines, print_sentences
-from knntune.tuning.budget import Budget
+from knntune.halting import Stop
 
 app = Typer(
-    help="Tune a k-nearest-neighbour classifier, compare the trials in MLflow, use the model.",
+    help="Tune a k-nearest-neighbour model, compare the trials in MLflow, use the model.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -33,6 +34,11 @@ Split = Annotated[
     str | None,
     Option(metavar="HOW", help="auto keeps related rows together; random shuffles them anyway."),
 ]
+Task = Annotated[
+    str | None,
+    Option(metavar="NAME", help="classification or regression. Default: as the label shows."),
+]
+Weight = Annotated[str | None, Option(metavar="COL", help="How much each row counts.")]
 Trials = Annotated[int | None, Option(metavar="N", help="The most trials to run.")]
 Seed = Annotated[int | None, Option(metavar="N", help="Same seed, same study.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
@@ -43,6 +49,7 @@ def tune(
     context: Context,
     data: Annotated[Path | None, Argument(help=f"{TABLE_HELP} Default: a sample.")] = None,
     target: Target = None,
+    task: Task = None,
     config: Config = None,
     test: Annotated[Path | None, Option(metavar="FILE", help="Your own test rows.")] = None,
     drop: Drop = None,
@@ -52,10 +59,14 @@ def tune(
     ] = None,
     scoring: Annotated[
         str | None,
-        Option(metavar="NAME", help="accuracy, balanced_accuracy, f1_macro, roc_auc or log_loss."),
+        Option(
+            metavar="NAME",
+            help="What to tune for, such as f1_macro, roc_auc or mae. Default: accuracy, or rmse.",
+        ),
     ] = None,
     group: Group = None,
     time: Time = None,
+    weight: Weight = None,
     split: Split = None,
     seed: Seed = None,
     resume: Annotated[
@@ -68,12 +79,19 @@ def tune(
     as_json: AsJson = False,
 ) -> None:
     """Search for the best k-NN model, test it, and log it all to MLflow."""
-    budget = Budget()  # First, as the imports are part of the time.
+    started, stop = monotonic(), Stop()  # First, as the imports are part of the time.
     from knntune.workflow.settings import load_settings
 
     settings = load_settings(
         config,
-        table={"target": target, "drop": drop, "group": group, "time": time},
+        table={
+            "target": target,
+            "task": task,
+            "drop": drop,
+            "group": group,
+            "time": time,
+            "weight": weight,
+        },
         study={
             "trials": trials,
             "time_limit": time_limit,
@@ -84,20 +102,22 @@ def tune(
     )
     from knntune.cli.progress import progress_bar
 
-    with winding_up(budget):
-        with progress_bar("Starting", budget=budget) as bar:
+    bar = None
+    with winding_up(stop, lambda: bool(bar and bar.has_winner)):
+        with progress_bar("Starting", stop=stop) as bar:
             from knntune.cli import summary
             from knntune.workflow.jobs import Request
             from knntune.workflow.tune import tune
 
-            outcome = tune(Request(data, test, settings, resume, scheduler, out), budget, bar)
+            request = Request(data, test, settings, resume, scheduler, out)
+            outcome = tune(request, bar, stop, started)
         program = context.find_root().command_path
         summary.show_outcome(make_console(stderr=as_json), outcome, program)
         if as_json:
             print(json.dumps(summary.as_json(outcome)))
     if outcome.refusal:
         raise outcome.refusal
-    if budget.stopped:
+    if stop.requested:
         raise Exit(INTERRUPTED)
 
 
@@ -105,10 +125,12 @@ def tune(
 def inspect(
     data: Annotated[Path, Argument(help=TABLE_HELP)],
     target: Target = None,
+    task: Task = None,
     config: Config = None,
     drop: Drop = None,
     group: Group = None,
     time: Time = None,
+    weight: Weight = None,
     split: Split = None,
     as_json: AsJson = False,
 ) -> None:
@@ -119,7 +141,14 @@ def inspect(
     from knntune.workflow.data import examine_data
     from knntune.workflow.settings import load_settings
 
-    options = {"target": target, "drop": drop, "group": group, "time": time}
+    options = {
+        "target": target,
+        "task": task,
+        "drop": drop,
+        "group": group,
+        "time": time,
+        "weight": weight,
+    }
     settings = load_settings(config, table=options, study={"split": split})
     with progress_bar("Reading the table"):
         dependence = examine_data(data, settings)
@@ -205,7 +234,7 @@ def predict(
     ] = None,
     config: Config = None,
 ) -> None:
-    """Write the label and the class probabilities of each row."""
+    """Write each row's prediction, with its class probabilities or its 90% interval."""
     from knntune.cli.progress import progress_bar
     from knntune.workflow.predict import predict
     from knntune.workflow.settings import load_settings
@@ -223,6 +252,7 @@ def irrelevant(
         Path | None, Argument(help=f"{TABLE_HELP} Default: the paper's two data sets.")
     ] = None,
     target: Target = None,
+    task: Task = None,
     config: Config = None,
     drop: Drop = None,
     trials: Trials = None,
@@ -237,7 +267,9 @@ def irrelevant(
     from knntune.workflow.settings import load_settings
 
     settings = load_settings(
-        config, table={"target": target, "drop": drop}, study={"trials": trials, "seed": seed}
+        config,
+        table={"target": target, "task": task, "drop": drop},
+        study={"trials": trials, "seed": seed},
     )
     with progress_bar("Starting") as bar:
         from knntune.cli import noise_summary

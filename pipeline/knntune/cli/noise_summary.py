@@ -1,6 +1,7 @@
 """The end of `knntune irrelevant`."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from rich.console import Console
@@ -15,7 +16,7 @@ def as_json(run_id: str, declines: list[Decline]) -> dict[str, Any]:
             "noise_columns": list(range(len(decline.plain))),
             **{name: errors.tolist() for name, errors in decline.over_k.items()},
             "knntune_error": decline.tuned,
-            "majority_error": decline.majority,
+            "majority_error": decline.constant,
         }
         for decline in declines
     }
@@ -28,11 +29,12 @@ def show_declines(console: Console, run_id: str, declines: list[Decline]) -> Non
             "plain k-NN, mean over k": decline.over_k["plain_error"][list(TUNED_AT)],
             "plain k-NN, best k": decline.over_k["plain_error_min"][list(TUNED_AT)],
             "knntune": decline.tuned.values(),
-            "majority class": [decline.majority] * len(TUNED_AT),
+            decline.task.constant_rival: [decline.constant] * len(TUNED_AT),
         }
         headers = [
-            f"{decline.name}: error on {decline.tested:,} rows, with noise columns",
+            f"{decline.name}: {decline.error.title} on {decline.tested:,} rows, with noise columns",
             *map(str, TUNED_AT),
         ]
-        print_table(console, headers, ([name, *map("{:.1%}".format, rows[name])] for name in rows))
+        spell = partial(decline.error.spell, decimals=1)
+        print_table(console, headers, ([name, *map(spell, rows[name])] for name in rows))
     console.print(f"\nRun:  {run_id}\nPlot: irrelevant.png, among that run's artifacts in MLflow")

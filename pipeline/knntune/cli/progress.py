@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from math import inf
@@ -14,11 +14,13 @@ from rich.table import Column
 
 from knntune.cli.reading import show_table
 from knntune.cli.terminal import make_console, plain, print_lines
+from knntune.datasets.dataset import Dataset
+from knntune.halting import Stop
 from knntune.neighbors.compiling import on_compile
-from knntune.tables.dataset import Dataset
-from knntune.tuning.budget import Budget
 
 if TYPE_CHECKING:
+    from knntune.scores.score import Score
+    from knntune.tuning.study_settings import StudySettings
     from knntune.tuning.trials import Trial
 
 COMPILING = "Compiling the search for this machine. Each part is compiled once, when first used."
@@ -27,7 +29,7 @@ LOG_SECONDS = 30  # between two lines on the study's progress, where there is no
 
 
 @contextmanager
-def progress_bar(text: str, live: bool = True, budget: Budget | None = None) -> Iterator[Bar]:
+def progress_bar(text: str, live: bool = True, stop: Stop | None = None) -> Iterator[Bar]:
     console = make_console(stderr=True)
     progress = Progress(
         SpinnerColumn(),
@@ -41,16 +43,19 @@ def progress_bar(text: str, live: bool = True, budget: Budget | None = None) -> 
         disable=not (live and console.is_terminal),
     )
     with progress, on_compile(lambda: console.print(COMPILING)):
-        yield Bar(progress, text, budget or Budget())
+        yield Bar(progress, text, stop or Stop())
 
 
 class Standing:
     """The best so far and the time left. As text, it is up to date whenever it is drawn."""
 
-    def __init__(self, budget: Budget, most_trials: int) -> None:
+    def __init__(
+        self, settings: StudySettings, stop: Stop, seconds_left: Callable[[], float]
+    ) -> None:
         self.best: Trial | None = None
         self.tuning = True
-        self._budget, self._most_trials = budget, most_trials
+        self._card, self._most_trials = settings.scorecard, settings.trials
+        self._stop, self._seconds_left = stop, seconds_left
         self._seconds: list[float] = []
         self._latest = monotonic()
 
@@ -61,12 +66,21 @@ class Standing:
         self._seconds.append(max(trial.seconds, monotonic() - self._latest))
         self._latest = monotonic()
 
+    def describe(self, trial: Trial) -> str:
+        """Its error, the study's score if that is another, and what decides among equals."""
+        card = self._card
+        scores = card.shown | ({} if card.smooth is card.error else {card.smooth.name: card.smooth})
+        spelt = "  ".join(_spell(trial, *each) for each in scores.items())
+        return f"  trial {trial.number:>3}  {spelt}  {trial.candidate.describe()}"
+
     def __str__(self) -> str:
-        parts = [f"best {_scores(self.best)[-1]}"] if self.best else []
-        if self._budget.stopped:
+        parts = (
+            [f"best {_spell(self.best, *list(self._card.shown.items())[-1])}"] if self.best else []
+        )
+        if self._stop.requested:
             parts.append("stopping")
-        elif self._budget.left() < inf:
-            parts.append(f"{_clock(self._budget.left())} left at most")
+        elif self._seconds_left() < inf:
+            parts.append(f"{_clock(self._seconds_left())} left at most")
         elif self._seconds and self.tuning:
             # The first two trials share a search, and a slow one counts while it runs.
             spent = sum(self._seconds) + monotonic() - self._latest
@@ -76,12 +90,16 @@ class Standing:
 
 
 class Bar:
-    def __init__(self, progress: Progress, text: str, budget: Budget) -> None:
-        self._progress, self._budget = progress, budget
+    def __init__(self, progress: Progress, text: str, stop: Stop) -> None:
+        self._progress, self._stop = progress, stop
         self._task = progress.add_task(text, total=None, detail="")
         self._rows = 0
-        self._standing = Standing(budget, 0)
+        self._standing: Standing | None = None
         self._logged = -inf
+
+    @property
+    def has_winner(self) -> bool:
+        return bool(self._standing and self._standing.best)
 
     def on_rows(self, count: int) -> None:
         self._rows += count
@@ -90,24 +108,27 @@ class Bar:
     def on_table(self, dataset: Dataset) -> None:
         show_table(self._progress.console, dataset, len(dataset.schema.columns) <= MOST_COLUMNS)
 
-    def on_run(self, run_id: str, trials: int) -> None:
+    def on_run(
+        self, run_id: str, settings: StudySettings, seconds_left: Callable[[], float]
+    ) -> None:
         self._say(f"Run {run_id}. If it is cut off, go on with --resume {run_id}")
-        self._standing = Standing(self._budget, trials)
+        self._standing = Standing(settings, self._stop, seconds_left)
         # The last step is all that follows the trials.
-        self._progress.update(self._task, total=trials + 1, detail=self._standing)
+        self._progress.update(self._task, total=settings.trials + 1, detail=self._standing)
 
     def on_stage(self, text: str) -> None:
-        self._standing.tuning = self._standing.best is None
+        if self._standing:
+            self._standing.tuning = self._standing.best is None
         self._progress.update(self._task, description=plain(text))
         if self._progress.disable:
             self._say(text)
 
     def on_trial(self, trial: Trial) -> None:
         """Print each trial that takes the lead."""
+        assert self._standing is not None
         self._standing.add(trial)
         if trial is self._standing.best:
-            scores = "  ".join([*_scores(trial), f"cv_brier {trial.metrics['cv_brier']:.4f}"])
-            self._say(f"  trial {trial.number:>3}  {scores}  {trial.candidate.describe()}")
+            self._say(self._standing.describe(trial))
         if self._progress.disable and monotonic() - self._logged > LOG_SECONDS:
             self._logged = monotonic()
             self._say(f"  after trial {trial.number}: {self._standing}")
@@ -121,7 +142,6 @@ def _clock(seconds: float) -> timedelta:
     return timedelta(seconds=round(max(0, seconds)))
 
 
-def _scores(trial: Trial) -> list[str]:
-    """The error, and then the study's score if that is another."""
-    names = (name for name in trial.curves if name != "accuracy")
-    return [f"cv_{name} {trial.metrics[f'cv_{name}']:.4f}" for name in names]
+def _spell(trial: Trial, name: str, score: Score) -> str:
+    value = trial.metrics[f"cv_{name}"]
+    return f"cv_{name} {score.spell(value) if score.unit == 'target' else f'{value:.4f}'}"

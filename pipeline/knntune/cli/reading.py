@@ -5,11 +5,10 @@ from collections import defaultdict
 from rich.console import Console
 
 from knntune.cli.terminal import print_sentences, print_table
+from knntune.datasets.dataset import Dataset
 from knntune.errors import some_of
-from knntune.tables.dataset import Dataset
 from knntune.tables.schema import Column
 
-MOST_CLASSES = 30
 MOST_NAMES = 6  # of the columns that share a line
 
 
@@ -19,15 +18,13 @@ def _note(column: Column) -> str:
 
 def show_table(console: Console, dataset: Dataset, every_column: bool) -> None:
     """One line for each column or, to be brief, for each way in which columns were read."""
-    summary, columns = dataset.summary(), dataset.schema.columns
-    counts = (f"{label} ({count:,})" for label, count in summary["classes"].items())
+    summary, columns, task = dataset.summary(), dataset.schema.columns, dataset.task
     print_sentences(
         console,
         [
             f"{len(dataset):,} rows; {len(dataset.schema.names):,} of {len(columns):,} columns "
             f"used; {summary['missing']:,} blank cells.",
-            f"Label {dataset.target!r}, {len(dataset.classes):,} classes: "
-            f"{some_of(counts, MOST_CLASSES)}.",
+            f"Label {dataset.target!r}, for {task.name}, has {task.describe(dataset.targets)}.",
             *dataset.notes,
         ],
     )

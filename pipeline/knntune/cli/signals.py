@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from time import monotonic
 
-from knntune.tuning.budget import Budget
+from knntune.halting import Stop
 
 INTERRUPTED = 130  # The exit status.
 # `mlflow run` follows a Ctrl-C with its own SIGTERM, and users press twice. Within this many
@@ -20,22 +20,22 @@ def unwinding() -> AbstractContextManager[None]:
     return _handled(signal.default_int_handler)
 
 
-def winding_up(budget: Budget) -> AbstractContextManager[None]:
+def winding_up(stop: Stop, has_winner: Callable[[], bool]) -> AbstractContextManager[None]:
     """End with the best model so far. Without one, or if asked again later, just unwind."""
     first, terminals = math.inf, [stream for stream in (1, 2) if os.isatty(stream)]
 
-    def stop(number: int, _: object) -> None:
+    def handle(number: int, _: object) -> None:
         nonlocal first
         if signal.Signals(number).name == "SIGHUP":  # Printing would fail, and cost the model.
             for stream in terminals:
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-        again, first = budget.stopped, min(first, monotonic())
-        budget.stop()
-        if monotonic() - first > _SAME_REQUEST or not (again or budget.has_winner):
+        again, first = stop.requested, min(first, monotonic())
+        stop.request()
+        if monotonic() - first > _SAME_REQUEST or not (again or has_winner()):
             os.write(2, b"Stopping at once.\n")  # print() may be what was interrupted.
             raise KeyboardInterrupt
 
-    return _handled(stop)
+    return _handled(handle)
 
 
 @contextmanager

@@ -9,30 +9,31 @@ from rich.console import Console
 
 from knntune.cli.terminal import plain, print_lines, print_sentences, print_table
 from knntune.errors import some_of
-from knntune.evaluation.predictions import Predictions
-from knntune.tuning.assessment import Assessment
-from knntune.tuning.testing import WINNER
+from knntune.tuning.assessment import WINNER, Assessment
 from knntune.workflow.tune import Outcome
 
 # What fits on a screen. The report holds everything.
-MATRIX_CLASSES = 8
-LISTED_CLASSES = 30
-LISTED_MISTAKES = 3
 LISTED_COLUMNS = 10
 BAR_WIDTH = 20
 
 
 def as_json(outcome: Outcome) -> dict[str, Any]:
     assessment, best = outcome.assessment, outcome.assessment.study.best
+    # JSON has no NaN, which is what an undefined score is.
+    scores = {name: score if score == score else None for name, score in assessment.scores.items()}
     return {
         "run_id": outcome.run_id,
         "model_uri": outcome.model_uri,
+        "task": assessment.test.task.name,
         "trials": len(assessment.study.trials),
         # JSON has no infinity.
         "best": {name: "inf" if v == math.inf else v for name, v in best.params.items()},
         "cv_error": best.metrics["cv_error"],
         "test_error": assessment.test_error,
         "test_error_interval": list(assessment.interval),
+        "scoring": assessment.card.chosen.name,
+        "test_score": scores.pop(WINNER),
+        "baseline_scores": scores,
         "split": assessment.split,
         "leaks": assessment.leaks,
         "assessment": assessment.method,
@@ -47,7 +48,7 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
 def show_outcome(console: Console, outcome: Outcome, program: str) -> None:
     """Details first, so that the result and the next steps stay on the screen."""
     _show_weights(console, outcome)
-    _show_classes(console, outcome.assessment.test)
+    _show_review(console, outcome.assessment)
     _show_scores(console, outcome.assessment)
     study = outcome.assessment.study
     model = shlex.quote(str(outcome.out or outcome.model_uri))
@@ -106,50 +107,32 @@ def _show_weights(console: Console, outcome: Outcome) -> None:
         console.print(plain(f"Dropped as useless: {listed}. New rows may leave them blank."))
 
 
-def _show_classes(console: Console, test: Predictions) -> None:
-    """The confusion matrix or, if it would not fit, each class's commonest mistakes."""
-    confusion, recall, classes = test.confusion, test.recall, test.classes
-    scores = [
-        (f"{row.sum():,}", "untested" if np.isnan(share) else f"{share:.1%}")
-        for row, share in zip(confusion, recall, strict=True)
-    ]
-    if len(classes) <= MATRIX_CLASSES:
-        headers = ["True \\ predicted", *map(str, classes), "Rows", "Recall"]
-        rows = [(label, *confusion[true], *scores[true]) for true, label in enumerate(classes)]
-        print_table(console, headers, rows)
-        return
-    worst = np.argsort(recall, kind="stable")[:LISTED_CLASSES]
-    rows = [
-        (classes[true], _mistakes(classes, confusion[true], true), *scores[true]) for true in worst
-    ]
-    print_table(console, ["Class", "Most often taken for", "Rows", "Recall"], rows, words=2)
-    if len(classes) > len(worst):
-        console.print(f"These are the {len(worst)} hardest of {len(classes):,} classes.")
-
-
-def _mistakes(classes: np.ndarray, counts: np.ndarray, true: int) -> str:
-    wrong = [c for c in np.argsort(-counts, kind="stable") if c != true and counts[c]]
-    return ", ".join(f"{classes[c]} ({counts[c]:,})" for c in wrong[:LISTED_MISTAKES])
+def _show_review(console: Console, assessment: Assessment) -> None:
+    table = assessment.test.task.review(assessment.test, assessment.study.dataset.targets).brief
+    print_table(console, table.headers, table.rows, len(table.words))
+    if table.footnote:
+        console.print(table.footnote)
 
 
 def _show_scores(console: Console, assessment: Assessment) -> None:
-    errors = {WINNER: assessment.test_error} | assessment.baselines
-    headers = ["On the same test rows", "Error"]
-    rows = [[name, f"{error:.2%}"] for name, error in errors.items()]
-    if assessment.scoring != "accuracy":
-        headers.append(assessment.scoring)
-        scores = {WINNER: assessment.test_score} | assessment.baseline_scores
-        rows = [[name, error, f"{scores[name]:.4f}"] for name, error in rows]
+    error, *others = assessment.card.shown.values()
+    rows = [
+        [name, error.spell(value), *(each.spell(assessment.scores[name]) for each in others)]
+        for name, value in assessment.errors.items()
+    ]
+    headers = ["On the same test rows", error.heading, *(each.name for each in others)]
     print_table(console, headers, rows)
     console.print()
     print_sentences(console, [*assessment.notes, *assessment.verdicts])
 
-    study, (low, high) = assessment.study, assessment.interval
+    study = assessment.study
+    figures = assessment.test_error, *assessment.interval, study.best.metrics["cv_error"]
+    tested, low, high, tuned = map(error.spell, figures)
     console.print(
         f"\nWinner:   {study.best.candidate.describe()} "
         f"(trial {study.best.number}, of {len(study.trials)})\n"
-        f"Error:    {assessment.test_error:.2%} on test rows (95% interval {low:.2%} to "
-        f"{high:.2%}); {study.best.metrics['cv_error']:.2%} in tuning",
+        f"{error.heading + ':':<10}{tested} on test rows (95% interval {low} to {high}); "
+        f"{tuned} in tuning",
         style="bold",
     )
     split, *leaks = assessment.caveats

@@ -1,20 +1,21 @@
-"""Other classifiers, untuned, to show whether k-NN suits a table at all."""
+"""Other models, untuned, to show whether k-NN suits a table at all."""
 
 import math
 import warnings
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from knntune.datasets.dataset import Dataset
+from knntune.evaluation.sampling import sample_rows
 from knntune.halting import checkpoint
-from knntune.tables.dataset import Dataset
+from knntune.tasks.task import Floats
 
-TEXTBOOK = "textbook k-NN"
-MAJORITY = "majority class"
-LOGISTIC = "logistic regression"
-FOREST = "random forest"
+TEXTBOOK, FOREST = "textbook k-NN", "random forest"  # The task names the other two.
 
-# Logistic regression and the forest train on all rows up to the first number. Beyond it they take a
+# The linear model and the forest train on all rows up to the first number. Beyond it they take a
 # sample of the second, to stay a small share of the run, and k-NN is not said to beat them.
 MAX_ROWS, SAMPLED_ROWS = 50_000, 20_000
 # Half of scikit-learn's default, to save time: further trees change the error little.
@@ -45,40 +46,25 @@ def _row_seconds(rows: int, columns: int, classes: int) -> float:
     return rows * (COLUMN_SECONDS * math.sqrt(columns) + CLASS_SECONDS * classes)
 
 
-def baseline_probabilities(
-    train: Dataset, queries: NDArray[np.float64], *, balanced: bool, seed: int | None, n_jobs: int
-) -> dict[str, NDArray[np.float64]]:
-    """Each baseline's probabilities of `train.classes`. `balanced` weighs all classes alike."""
-    rng = np.random.default_rng(seed)
-    shares = np.bincount(train.labels, minlength=len(train.classes)) / len(train)
-    answers = {MAJORITY: np.tile(shares, (len(queries), 1))}
+def baseline_estimates(
+    train: Dataset, queries: Floats, *, balanced: bool, seed: int | None, n_jobs: int
+) -> dict[str, Floats]:
+    """Each baseline's estimates. `balanced` weighs all classes alike."""
+    task = train.task
+    constant = np.tile(task.constant(train.targets, train.weights), (len(queries), 1))
     if not trains_on_all(len(train)):
-        train = train.take(_sample(train.labels, rng))
-    present = np.unique(train.labels)
-    if len(present) < 2:
-        return answers | dict.fromkeys((LOGISTIC, FOREST), answers[MAJORITY])
-
-    categorical = train.schema.n_categories > 0
-    references, queries = _standardised(train.values, queries, categorical)
-    weights = "balanced" if balanced else None
+        train = train.take(sample_rows(train.strata, SAMPLED_ROWS / len(train), favour_rare=False))
+    references, queries = _standardised(train.values, queries, train.schema.n_categories > 0)
+    linear, forest = task.rivals(balanced)
+    n_jobs = n_jobs if len(train) >= MIN_ROWS_FOR_THREADS else 1
     with warnings.catch_warnings():
         # A baseline is taken as it comes: advice on mending it would only puzzle the user.
         warnings.simplefilter("ignore")
-        fitted = {
-            LOGISTIC: _logistic(references, train.labels, queries, weights, categorical),
-            FOREST: _forest(references, train.labels, queries, weights, rng, n_jobs),
+        return {
+            task.constant_rival: constant,
+            task.linear_rival: _linear(linear, train, references, queries),
+            FOREST: _forest(forest.set_params(n_jobs=n_jobs), train, references, queries, seed),
         }
-    for name, probabilities in fitted.items():
-        answers[name] = np.zeros_like(answers[MAJORITY])
-        answers[name][:, present] = probabilities
-    return answers
-
-
-def _sample(labels: NDArray[np.int32], rng: np.random.Generator) -> NDArray[np.intp]:
-    """`SAMPLED_ROWS` random positions, in the classes' proportions."""
-    order = rng.permutation(len(labels))
-    order = order[labels[order].argsort(kind="stable")]
-    return order[np.linspace(0, len(labels) - 1, SAMPLED_ROWS).astype(int)]
 
 
 def _standardised(
@@ -95,47 +81,33 @@ def _standardised(
     ]
 
 
-def _logistic(
-    references: NDArray[np.float64],
-    labels: NDArray[np.int32],
-    queries: NDArray[np.float64],
-    class_weight: str | None,
-    categorical: NDArray[np.bool_],
-) -> NDArray[np.float64]:
+def _linear(model: Any, train: Dataset, references: Floats, queries: Floats) -> Floats:
     from sklearn.compose import make_column_transformer
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import OneHotEncoder
 
     one_hot = make_column_transformer(
-        (OneHotEncoder(handle_unknown="ignore"), categorical), remainder="passthrough"
+        (OneHotEncoder(handle_unknown="ignore"), train.schema.n_categories > 0),
+        remainder="passthrough",
     )
-    model = make_pipeline(one_hot, LogisticRegression(class_weight=class_weight))
-    checkpoint()
-    return model.fit(references, labels).predict_proba(queries)
+    return _estimates(model, train, one_hot.fit_transform(references), one_hot.transform(queries))
 
 
 def _forest(
-    references: NDArray[np.float64],
-    labels: NDArray[np.int32],
-    queries: NDArray[np.float64],
-    class_weight: str | None,
-    rng: np.random.Generator,
-    n_jobs: int,
-) -> NDArray[np.float64]:
-    from sklearn.ensemble import RandomForestClassifier
-
-    classes = len(np.unique(labels))
+    forest: Any, train: Dataset, references: Floats, queries: Floats, seed: int | None
+) -> Floats:
+    rng, classes = np.random.default_rng(seed), train.task.width
     # A batch also takes no more than about a second, so that a time limit can cut in.
-    by_memory = TREES * len(labels) * classes / BATCH_CELLS
-    by_time = _row_seconds(len(labels), references.shape[1], classes)
-    n_batches = math.ceil(max(by_memory, by_time))
-    n_jobs = n_jobs if len(labels) >= MIN_ROWS_FOR_THREADS else 1
+    by_memory = TREES * len(train) * classes / BATCH_CELLS
+    by_time = _row_seconds(len(train), references.shape[1], classes)
     votes = np.zeros(1)
-    for trees in np.array_split(np.arange(TREES), min(n_batches, TREES)):
-        checkpoint()
-        forest = RandomForestClassifier(
-            len(trees), class_weight=class_weight, n_jobs=n_jobs, random_state=rng.integers(2**31)
-        )
-        votes = votes + len(trees) * forest.fit(references, labels).predict_proba(queries)
+    for trees in np.array_split(np.arange(TREES), min(math.ceil(max(by_memory, by_time)), TREES)):
+        forest.set_params(n_estimators=len(trees), random_state=rng.integers(2**31))
+        votes = votes + len(trees) * _estimates(forest, train, references, queries)
     return votes / TREES
+
+
+def _estimates(model: Any, train: Dataset, references: Any, queries: Any) -> Floats:
+    checkpoint()
+    weights = None if train.weights is None else train.weights / train.weights.mean()
+    fit = partial(model.fit, references, sample_weight=weights)
+    return train.task.rival_estimates(fit, train.targets, queries)

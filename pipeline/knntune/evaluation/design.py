@@ -1,6 +1,7 @@
 """Which rows are tuned on, and which are tested."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -8,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from knntune.datasets.dataset import Dataset
 from knntune.evaluation.splits import Rows, Split, make_folds, make_holdout
-from knntune.tables.dataset import Dataset
 
 # A holdout from this few rows or groups says too little, so nested folds test them all.
 SMALL_ROWS = 1000
@@ -61,6 +62,7 @@ class Design:
     def to_test(self) -> int:
         return self.set_aside if self.method == "test file" else min(self.set_aside, MOST_TESTED)
 
+    @cached_property
     def repeats_training(self) -> NDArray[np.bool_]:
         """For each row of `source`, whether it is tested by a model that holds an identical row."""
         repeats = np.zeros(len(self.source), bool)

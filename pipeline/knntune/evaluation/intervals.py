@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from knntune.datasets.dataset import Dataset
 from knntune.evaluation.splits import Rows
-from knntune.tables.dataset import Dataset
+from knntune.tasks.task import MeanLoss, Predictions
 
 UPPER_QUANTILE = 0.975
 # Few enough stretches of rows that one says little about the next, enough to give a variance.
@@ -33,28 +33,18 @@ def find_clusters(dataset: Dataset, tested: Rows) -> Rows:
 
 
 def error_interval(
-    wrong: NDArray[np.bool_], clusters: Rows, inflation: float = 1.0
+    test: Predictions, clusters: Rows, inflation: float = 1.0
 ) -> tuple[float, float]:
-    """Wilson's 95% interval, at the number of independent rows that the clusters are worth.
-
-    `inflation` multiplies the variance, for dependence that the clusters do not show.
-    """
-    error, sizes = wrong.mean(), np.bincount(clusters)
-    n_clusters = len(sizes)
-    if n_clusters < 2:
-        return 0.0, 1.0
-    if 0 < error < 1:
-        residuals = np.bincount(clusters, wrong) - error * sizes
-        spread = residuals @ residuals * n_clusters / (n_clusters - 1)
-        design_effect = max(1.0, spread / (len(wrong) * error * (1 - error)))
-    else:
-        # No spread to measure: assume the worst, that a cluster's rows all agree.
-        design_effect = sizes @ sizes / len(wrong)
-    slack = stdtrit(n_clusters - 1, UPPER_QUANTILE) ** 2 * design_effect * inflation / len(wrong)
-    centre = (error + slack / 2) / (1 + slack)
-    margin = np.sqrt(slack * error * (1 - error) + slack**2 / 4) / (1 + slack)
-    # Rounding must not push an end past the estimate, or past 0 or 1.
-    return float(np.clip(centre - margin, 0, error)), float(np.clip(centre + margin, error, 1))
+    """At 95%. `inflation` multiplies the variance, for dependence that the clusters do not show."""
+    losses, weights = test.task.losses(test), test.weights / test.weights.sum()
+    mean, sizes = float(np.average(losses, weights=test.weights)), np.bincount(clusters, weights)
+    if len(sizes) < 2:
+        return test.task.error_bounds(None)
+    residuals = np.bincount(clusters, weights * (losses - mean))
+    variance = float(residuals @ residuals) * len(sizes) / (len(sizes) - 1)
+    quantile = stdtrit(len(sizes) - 1, UPPER_QUANTILE) * inflation**0.5
+    effective = 1 / float(weights @ weights), 1 / float(sizes @ sizes)
+    return test.task.error_bounds(MeanLoss(mean, variance, *effective, quantile))
 
 
 def paired_margins(

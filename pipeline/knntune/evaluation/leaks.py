@@ -9,9 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from knntune.datasets.dataset import Dataset
 from knntune.errors import some_of
 from knntune.evaluation.sampling import sample_rows
-from knntune.tables.dataset import Dataset
 
 _ROWS, _NAMED = 2000, 5
 # Sorted by such a column, neighbouring rows differ in their label this seldom, as a share of how
@@ -26,11 +26,11 @@ def find_leaks(dataset: Dataset) -> list[str]:
     rng, rows = np.random.default_rng(0), dataset.real
     if (units := dataset.units) is not None:
         rows = rows[np.unique(units[rows], return_index=True)[1]]
-    rows = rng.permutation(rows[sample_rows(dataset.labels[rows], min(1, _ROWS / len(rows)))])
-    values, labels = dataset.values[rows], dataset.labels[rows]
-    blank = np.isnan(values) | (values == 0) & [c.blank_is_category for c in dataset.schema.used]
-    leaking = _sorts_the_classes(values, labels, dataset.schema.n_categories > 0)
-    leaking |= _marks_a_class(blank, labels) | _marks_a_class(~blank, labels)
+    rows = rng.permutation(rows[sample_rows(dataset.strata[rows], min(1, _ROWS / len(rows)))])
+    values, strata = dataset.values[rows], dataset.strata[rows]
+    blank = dataset.schema.find_blanks(values)
+    leaking = _sorts_the_strata(values, strata, dataset.schema.n_categories > 0)
+    leaking |= _marks_a_stratum(blank, strata) | _marks_a_stratum(~blank, strata)
     return [name for name, leaks in zip(dataset.schema.names, leaking, strict=True) if leaks]
 
 
@@ -44,22 +44,22 @@ def describe_leaks(names: list[str]) -> Iterator[str]:
         )
 
 
-def _sorts_the_classes(
-    values: NDArray[np.float64], labels: NDArray[np.int32], categorical: NDArray[np.bool_]
+def _sorts_the_strata(
+    values: NDArray[np.float64], strata: NDArray[np.int32], categorical: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
     order = values.argsort(axis=0, kind="stable")
     # Two different categories are no neighbours, though their codes are.
     pairs = ~(categorical & (np.diff(np.take_along_axis(values, order, 0), axis=0) != 0))
-    changes = ((np.diff(labels[order], axis=0) != 0) & pairs).sum(axis=0)
-    shares = np.bincount(labels) / len(labels)
+    changes = ((np.diff(strata[order], axis=0) != 0) & pairs).sum(axis=0)
+    shares = np.bincount(strata) / len(strata)
     by_chance = pairs.sum(axis=0) * (1 - shares @ shares)
     enough = (by_chance >= _FEWEST_BY_CHANCE) & (pairs.mean(axis=0) > 0.5)
     return enough & (changes <= _SELDOM * by_chance)
 
 
-def _marks_a_class(marked: NDArray[np.bool_], labels: NDArray[np.int32]) -> NDArray[np.bool_]:
-    first, counts = labels[marked.argmax(axis=0)], marked.sum(axis=0)
-    sizes = np.bincount(labels)[first]
-    alone = ~(marked & (labels[:, None] != first)).any(axis=0)
-    by_chance = (sizes / len(labels)) ** counts > 0.5**_FEWEST_MARKED
+def _marks_a_stratum(marked: NDArray[np.bool_], strata: NDArray[np.int32]) -> NDArray[np.bool_]:
+    first, counts = strata[marked.argmax(axis=0)], marked.sum(axis=0)
+    sizes = np.bincount(strata)[first]
+    alone = ~(marked & (strata[:, None] != first)).any(axis=0)
+    by_chance = (sizes / len(strata)) ** counts > 0.5**_FEWEST_MARKED
     return alone & ~by_chance & (counts >= np.maximum(_FEWEST_MARKED, _MARKED_SHARE * sizes))

@@ -1,19 +1,13 @@
 """How the test rows were chosen and what they cannot show, in sentences."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from knntune.errors import some_of
-from knntune.evaluation.baselines import SAMPLED_ROWS, trains_on_all
+from knntune.datasets.dataset import Dataset
+from knntune.evaluation.baselines import FOREST, SAMPLED_ROWS, trains_on_all
 from knntune.evaluation.design import Design
-from knntune.evaluation.predictions import Predictions
 from knntune.evaluation.splits import Rows
-from knntune.tables.dataset import Dataset
-
-NAMES_SHOWN = 5
 
 
 def describe_test(design: Design, tested: Rows) -> Iterator[str]:
@@ -54,7 +48,7 @@ def describe_repeats(dataset: Dataset) -> Iterator[str]:
 
 def _describe_overlap(design: Design, tested: Rows) -> Iterator[str]:
     """The user's own test rows are scored as they are, so say what they share with the table."""
-    if shared := design.repeats_training()[tested].sum():
+    if shared := design.repeats_training[tested].sum():
         yield (
             f"Test rows identical to a training row: {shared:,}. If they are copies, the error "
             "is too low."
@@ -64,28 +58,15 @@ def _describe_overlap(design: Design, tested: Rows) -> Iterator[str]:
             "Only the tuning folds keep related rows together. If test rows are related to the "
             "table's, the error is too low."
         )
-    if len(unseen := design.source.class_names[len(design.dataset.classes) :]):
-        yield f"Only the test file has {_classes(unseen)}, so those rows count as errors."
-
-
-def describe_untested(test: Predictions) -> Iterator[str]:
-    """The classes that have no test row."""
-    if len(untested := test.classes[np.isnan(test.recall)]):
-        yield f"The model trains on {_classes(untested)}, which cannot be scored: no test row."
 
 
 def describe_baselines(design: Design, scored: bool) -> Iterator[str]:
     """Whether the baselines saw less than k-NN did."""
-    n_training_rows = design.most_trained
+    n_training_rows, task = design.most_trained, design.dataset.task
     if design.baselines and not scored:
-        yield "No time was left for the majority class, logistic regression and random forest."
+        yield f"No time was left for the {task.constant_rival}, {task.linear_rival} and {FOREST}."
     elif scored and not trains_on_all(n_training_rows):
         yield (
-            f"To save time, the logistic regression and the random forest trained on a sample of "
+            f"To save time, the {task.linear_rival} and the {FOREST} trained on a sample of "
             f"{SAMPLED_ROWS:,} of the {n_training_rows:,} rows."
         )
-
-
-def _classes(labels: Any) -> str:
-    names = some_of((repr(str(label)) for label in labels), NAMES_SHOWN)
-    return f"class{'es' if len(labels) > 1 else ''} {names}"

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from knntune.datasets.dataset import Dataset
 from knntune.evaluation.splits import Rows, Split
-from knntune.model.learning import MOST_LEARNED
+from knntune.learners.lineage import MOST_LEARNED
 
 # Each fold costs a fit and an index, which a fold with fewer scored rows than this does not repay.
 ROWS_PER_FOLD = 5000
@@ -28,7 +29,7 @@ class Fold(NamedTuple):
 
 
 def sample_folds(
-    splits: Sequence[Split], labels: NDArray[np.int32], most_rows: float, keep_all: bool = False
+    splits: Sequence[Split], strata: NDArray[np.int32], most_rows: float, keep_all: bool = False
 ) -> list[Fold]:
     """Folds that score about `most_rows` between them. The same splits give the same sample.
 
@@ -41,21 +42,22 @@ def sample_folds(
     # In time, the last ones are most like the future.
     kept = splits if keep_all else splits[-max(2, needed) :]
     share = most_rows / sum(len(valid) for _, valid in kept)
-    return [Fold(train, valid, valid[sample_rows(labels[valid], share)]) for train, valid in kept]
+    return [Fold(train, valid, valid[sample_rows(strata[valid], share)]) for train, valid in kept]
 
 
-def worths(fold: Fold, labels: NDArray[np.int32]) -> NDArray[np.float64] | None:
-    """How many validation rows each scored row stands for; None if all are scored."""
+def scored_weights(fold: Fold, dataset: Dataset) -> NDArray[np.float64]:
+    """Each scored row's sample weight, times the validation rows that it stands for."""
+    weights = dataset.weights_at(fold.scored)
     if len(fold.scored) == len(fold.valid):
-        return None
-    truth = labels[fold.scored]
-    return np.bincount(labels[fold.valid])[truth] / np.bincount(truth)[truth]
+        return weights
+    own = dataset.strata[fold.scored]
+    return weights * np.bincount(dataset.strata[fold.valid])[own] / np.bincount(own)[own]
 
 
-def sample_rows(labels: NDArray[np.int32], share: float) -> Rows:
-    """That share of each class. A rare class would be lost so, and gets half an equal part."""
-    sizes, rng = np.bincount(labels), np.random.default_rng(0)
-    least = math.ceil(share * len(labels) / (2 * np.count_nonzero(sizes)))
-    members = np.split(labels.argsort(kind="stable"), sizes.cumsum()[:-1])
+def sample_rows(strata: NDArray[np.int32], share: float, favour_rare: bool = True) -> Rows:
+    """That share of each stratum. A rare one would be lost so, and gets half an equal part."""
+    sizes, rng = np.bincount(strata), np.random.default_rng(0)
+    least = math.ceil(share * len(strata) / (2 * np.count_nonzero(sizes))) if favour_rare else 1
+    members = np.split(strata.argsort(kind="stable"), sizes.cumsum()[:-1])
     drawn = [rng.permutation(rows)[: max(least, round(share * len(rows)))] for rows in members]
     return np.sort(np.concatenate(drawn))

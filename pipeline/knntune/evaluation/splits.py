@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from knntune.datasets.dataset import Dataset
 from knntune.errors import UserError
-from knntune.tables.dataset import Dataset
 
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
@@ -69,10 +69,10 @@ def _split(dataset: Dataset, cut: Callable[[Dataset], list[Split]]) -> list[Spli
     splits = [(rows[train], rows[test]) for train, test in _separated(real, cut(real))]
     if dataset.parents is None or dataset.records is None:
         return splits
+    parents, records = dataset.parents, dataset.records
     return [
-        (np.union1d(train, np.flatnonzero(made.all(axis=1))), test)
+        (np.union1d(train, np.flatnonzero(np.isin(parents, records[train]).all(axis=1))), test)
         for train, test in splits
-        for made in [np.isin(dataset.parents, dataset.records[train])]
     ]
 
 
@@ -83,22 +83,22 @@ def _sides(tested: NDArray[np.bool_]) -> Split:
 def _deal(dataset: Dataset, rng: np.random.Generator) -> Rows:
     """Each row's turn, in an order of units where any evenly spaced choice is stratified.
 
-    Units are sorted by their rarest class, then by size, then at random. Turn -1 is never tested.
+    Units are sorted by their rarest stratum, then by size, then at random. Turn -1 is never tested.
     """
     units = np.arange(len(dataset)) if dataset.units is None else pd.factorize(dataset.units)[0]
     sizes = np.bincount(units)
-    rarity = np.bincount(dataset.labels).argsort(kind="stable").argsort()
+    rarity = np.bincount(dataset.strata).argsort(kind="stable").argsort()
     strata = np.full(len(sizes), len(rarity))
-    np.minimum.at(strata, units, rarity[dataset.labels])
+    np.minimum.at(strata, units, rarity[dataset.strata])
 
     order = rng.permutation(len(sizes))
     order = order[np.lexsort((sizes[order], strata[order]))]
     if dataset.groups is None:
         # A class's only record could never be predicted, as nothing would be left to learn from.
         some_unit = np.zeros(len(rarity), np.intp)
-        some_unit[dataset.labels] = units
-        elsewhere = np.bincount(dataset.labels, units != some_unit[dataset.labels])
-        testable = order[~np.isin(order, units[elsewhere[dataset.labels] == 0])]
+        some_unit[dataset.strata] = units
+        elsewhere = np.bincount(dataset.strata, units != some_unit[dataset.strata])
+        testable = order[~np.isin(order, units[elsewhere[dataset.strata] == 0])]
         order = testable if len(testable) else order
     turns = np.full(len(sizes), -1)
     turns[order] = np.arange(len(order))
@@ -124,7 +124,7 @@ def _cut_in_time(dataset: Dataset, times: Floats, tested_share: float, n_folds: 
 def _cut_in_order(dataset: Dataset, places: Floats, shares: Floats) -> list[Split]:
     """Stretches of rows between successive `shares` of the table, each trained on the others."""
     sides = np.zeros((len(shares) - 1, 2, len(places)), bool)
-    for rows in _sections(dataset.labels, places.argsort(kind="stable")):
+    for rows in _sections(dataset.strata, places.argsort(kind="stable")):
         turns = shares.searchsorted((np.arange(len(rows)) + 0.5) / len(rows)) - 1
         for turn, (train, test) in enumerate(sides):
             test[rows] = turns == turn
@@ -132,13 +132,13 @@ def _cut_in_order(dataset: Dataset, places: Floats, shares: Floats) -> list[Spli
     return [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in sides]
 
 
-def _sections(labels: NDArray[np.int32], order: Rows) -> list[Rows]:
+def _sections(strata: NDArray[np.int32], order: Rows) -> list[Rows]:
     """The parts of a table that are cut separately: where it is sorted by class, each class."""
-    starts = np.r_[0, np.flatnonzero(np.diff(labels[order])) + 1]
+    starts = np.r_[0, np.flatnonzero(np.diff(strata[order])) + 1]
     lengths = np.diff(starts, append=len(order))
     is_long = (
         lengths
-        >= np.maximum(_SECTION_SHARE * np.bincount(labels), _SECTION_ROWS)[labels[order[starts]]]
+        >= np.maximum(_SECTION_SHARE * np.bincount(strata), _SECTION_ROWS)[strata[order[starts]]]
     )
     long = [order[at : at + n] for at, n in zip(starts[is_long], lengths[is_long], strict=True)]
     return [rows for rows in (*long, order[~is_long.repeat(lengths)]) if len(rows)]

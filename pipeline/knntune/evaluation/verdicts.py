@@ -5,16 +5,12 @@ from collections.abc import Collection, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from knntune.evaluation.baselines import MAJORITY, TEXTBOOK
+from knntune.evaluation.baselines import TEXTBOOK
 from knntune.evaluation.intervals import paired_margins
-from knntune.evaluation.predictions import Predictions
-from knntune.evaluation.scores import gain, score
 from knntune.evaluation.splits import Rows
+from knntune.scores.score import Score
+from knntune.tasks.task import Predictions
 
-# A vote is as good as tied when the runner-up has this share of the winner's votes (60 to 40).
-TIED_RATIO = 2 / 3
-# Two normal classes tie this often when the best possible error is nearly 30%.
-OFTEN_TIED = 0.25
 # A coin falls on one side five times running more often than 5 times in 100.
 FEWEST_DIFFERING = 6
 # From this share of the test rows on, new rows will mostly repeat old ones too.
@@ -24,27 +20,27 @@ MOSTLY_REPEATS = 0.5
 def compare(
     winner: Predictions,
     rivals: Mapping[str, Predictions],
-    scoring: str,
+    score: Score,
     clusters: Rows,
     inflation: float,
     repeated: NDArray[np.bool_] | None = None,
     sampled: Collection[str] = (),
 ) -> list[str]:
-    """Whom k-NN loses to, beats, or cannot be told from, by paired comparisons of `scoring`.
+    """Whom k-NN loses to, beats, or cannot be told from, by paired comparisons of `score`.
 
     `repeated` marks the test rows that repeat a training row, which k-NN need only look up. A lead
     must hold without them, unless they are the rule. `sampled` rivals trained on fewer rows.
     """
-    signs = _signs(winner, rivals, scoring, np.arange(len(clusters)), clusters, inflation)
+    signs = _signs(winner, rivals, score, np.arange(len(clusters)), clusters, inflation)
     if repeated is not None and 0 < repeated.mean() < MOSTLY_REPEATS:
-        fresh = _signs(winner, rivals, scoring, np.flatnonzero(~repeated), clusters, inflation)
+        fresh = _signs(winner, rivals, score, np.flatnonzero(~repeated), clusters, inflation)
         signs = {name: min(sign, max(0, fresh[name])) for name, sign in signs.items()}
     ahead = [name for name in rivals if signs[name] < 0]
     level = [name for name in rivals if signs[name] == 0]
     behind = [name for name in rivals if signs[name] > 0 and name not in sampled]
     hampered = [name for name in sampled if signs[name] > 0]
     sentences = [
-        template.format(names=_listed(names), measure=scoring.replace("_", " "))
+        template.format(names=_listed(names), measure=score.title)
         for template, names in (
             ("Tuned k-NN loses to {names} on {measure}, by more than chance explains.", ahead),
             ("Tuned k-NN beats {names} on {measure}.", behind),
@@ -53,7 +49,7 @@ def compare(
         )
         if names
     ]
-    if MAJORITY in ahead + level:
+    if winner.task.constant_rival in ahead + level:
         sentences.append("Nothing shows that k-NN does better than ignoring the columns.")
     return sentences
 
@@ -61,7 +57,7 @@ def compare(
 def _signs(
     winner: Predictions,
     rivals: Mapping[str, Predictions],
-    scoring: str,
+    score: Score,
     rows: Rows,
     clusters: Rows,
     inflation: float,
@@ -70,17 +66,15 @@ def _signs(
     clusters = np.unique(clusters[rows], return_inverse=True)[1]
 
     def leads(among: Rows) -> dict[str, float]:
-        truth = winner.truth[part := rows[among]]
-        own = score(scoring, truth, winner.probabilities[part])
+        own = score.of(winner.take(part := rows[among]))
         return {
-            name: float(gain(scoring, own - score(scoring, truth, rival.probabilities[part])))
-            for name, rival in rivals.items()
+            name: score.gain(own - score.of(rival.take(part))) for name, rival in rivals.items()
         }
 
     def differs_enough(rival: Predictions) -> bool:
         """Where only the decisions count, a few rows can give a lead with no spread at all."""
         differing = clusters[winner.predicted[rows] != rival.predicted[rows]]
-        return scoring in ("roc_auc", "log_loss") or len(np.unique(differing)) >= FEWEST_DIFFERING
+        return not score.counts_decisions or len(np.unique(differing)) >= FEWEST_DIFFERING
 
     lead, margin = leads(np.arange(len(rows))), paired_margins(leads, clusters, inflation)
     return {
@@ -89,18 +83,6 @@ def _signs(
         else 0
         for name, rival in rivals.items()
     }
-
-
-def overlap(winner: Predictions) -> list[str]:
-    """A warning, if the votes are often tied."""
-    runner_up, top = np.partition(winner.probabilities, -2, axis=1)[:, -2:].T
-    share = (runner_up >= TIED_RATIO * top).mean()
-    if share < OFTEN_TIED:
-        return []
-    return [
-        f"The vote is tied or nearly tied on {share:.0%} of the test rows: in these columns, "
-        "the classes overlap too much for k-NN to separate them."
-    ]
 
 
 def _listed(names: list[str]) -> str:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-Scaler = Literal["standard", "minmax", "rank", "none"]
-Learning = Literal["none", "weights", "linear", "nonlinear", "sparse"]
-Weights = Literal["uniform", "distance", "triangular", "quadratic"]
-ClassWeight = Literal["none", "sqrt", "balanced"]
+from knntune.learners import LEARNERS
+from knntune.learners.lineage import Step
+from knntune.learners.scaling import Scaler
+
 Metric = Literal["minkowski", "euclidean", "manhattan", "chebyshev", "cosine", "precomputed"]
 Function = Callable[..., float]
 
@@ -28,10 +28,13 @@ class Geometry:
 
     p: float = 2.0
     scaler: Scaler = "standard"
-    metric_learning: Learning = "none"
-    metric: Metric | Function | Similarity = field(
-        default="minkowski", hash=False
-    )  # May have none.
+    metric_learning: str = "none"
+    # A user's function may have no hash.
+    metric: Metric | Function | Similarity = field(default="minkowski", hash=False)
+
+    @property
+    def step(self) -> Step:
+        return Step(self.scaler, self.metric_learning)
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,8 @@ class Candidate(Geometry):
     """A geometry, and how its neighbours vote."""
 
     k: int = 1
-    weights: Weights = "uniform"
-    class_weight: ClassWeight = "none"
+    vote: str = "uniform"
+    class_weight: str = "none"
     smoothing: float = 0.0  # The share of probability that is spread evenly over the classes.
 
     @property
@@ -54,36 +57,31 @@ class Candidate(Geometry):
             "k": self.k,
             "p": self.p,
             "scaler": self.scaler,
-            "weights": self.weights,
+            "weights": self.vote,
             "metric_learning": self.metric_learning,
             "metric": name_metric(self.metric),
             "class_weight": self.class_weight,
         }
 
     def describe(self) -> str:
-        learned = {
-            "weights": "learned column weights",
-            "linear": "learned linear map",
-            "nonlinear": "learned nonlinear map",
-            "sparse": "linear map of few columns",
-        }
         parts = (
             f"k={self.k}",
             f"p={self.p:g}" if self.metric == "minkowski" else name_metric(self.metric),
             "unscaled" if self.scaler == "none" else f"{self.scaler} scaler",
-            learned.get(self.metric_learning),
-            f"{self.weights} votes",
+            None if self.metric_learning == "none" else LEARNERS[self.metric_learning].description,
+            f"{self.vote} votes",
             None if self.class_weight == "none" else f"{self.class_weight} class weights",
         )
         return ", ".join(filter(None, parts))
 
     def to_dict(self) -> dict[str, Any]:
         """For JSON, which has no infinity. Only a metric with a name can be read back."""
-        return asdict(self) | {"p": repr(self.p), "metric": name_metric(self.metric)}
+        return self.params | {"p": repr(self.p), "smoothing": self.smoothing}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Candidate":
-        return replace(cls(**saved), p=float(saved["p"]))
+        given: dict[str, Any] = saved | {"p": float(saved["p"])}
+        return cls(vote=given.pop("weights"), **given)
 
 
 def name_metric(metric: str | Function | Similarity) -> str:

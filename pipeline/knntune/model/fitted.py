@@ -1,21 +1,23 @@
-"""A tuned model: raw rows in, labels out."""
+"""A tuned model: raw rows in, answers out."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from knntune.datasets.dataset import Dataset
 from knntune.errors import UserError
+from knntune.learners.embedding import Embedding
+from knntune.learners.lineage import Lineage
 from knntune.model.candidate import Candidate, Geometry
-from knntune.model.embedding import Embedding
-from knntune.model.learning import Learner, Step
 from knntune.model.voters import Voters
-from knntune.model.votes import Vote, balance, count_votes, neighbor_votes
 from knntune.neighbors.records import Neighbors
-from knntune.tables.dataset import Dataset
+from knntune.neighbors.votes import Vote, neighbor_shares
 from knntune.tables.schema import Schema
+from knntune.tasks.task import Targets, Task
 from knntune.threads import count_threads, one_blas_thread, using_cores
 
 Floats = NDArray[np.float64]
@@ -26,82 +28,73 @@ _FAR_FACTOR, _FAR_QUANTILE, _FAR_SAMPLE = 1.5, 0.99, 2000
 
 
 class Explanation(NamedTuple):
-    """For each query, its k neighbours from the nearest."""
+    """For each query, the k neighbours of each member, from the nearest."""
 
-    probabilities: Floats
+    estimates: Floats
     rows: NDArray[np.int64]  # Their numbers in the training file.
-    labels: NDArray[np.int32]  # Positions among the classes.
+    targets: Targets
     distances: Floats
     votes: Floats  # Shares of the vote. Rows tied with the k-th but not listed hold the rest.
     far: NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
-    schema: Schema
-    classes: NDArray[Any]
-    class_names: tuple[str, ...]  # As the training file spells them.
+class Member:
+    """One setting, fitted: an embedding, the training rows in it, and their vote."""
+
     candidate: Candidate
     embedding: Embedding
     voters: Voters
     rows: NDArray[np.int64]  # Each reference's number in the training file.
-    n_jobs: int | None = -1
+    share: float = 1.0  # Of its model's vote.
 
-    @property
-    def column_weights(self) -> Floats:
-        """How much each used column counts: 1 for the most, and 0 if it was dropped."""
-        return self.embedding.column_weights
+    @classmethod
+    def of(
+        cls, training: Dataset, candidate: Candidate, embedding: Embedding, threads: int
+    ) -> "Member":
+        references = _embed(training.values, candidate, embedding, training.rows, threads)
+        known = training.task, training.targets, training.weights
+        voters = Voters(references, *known, candidate.metric, candidate.p)
+        return cls(candidate, embedding, voters, training.rows)
 
-    def predict(self, frame: Any) -> NDArray[Any]:
-        return self.classes[self.predict_proba(frame).argmax(axis=1)]
+    def embed(self, values: Floats, threads: int) -> Floats:
+        return _embed(values, self.candidate, self.embedding, self.rows, threads)
 
-    def predict_proba(self, frame: Any) -> Floats:
-        return self.probabilities(self._encode(frame))
+    def averages(self, values: Floats, threads: int) -> Floats:
+        """Of each row's neighbours, as the task counts them."""
+        return np.concatenate(self._query(self.embed(values, threads), self._average, threads))
 
-    def probabilities(self, values: Floats) -> Floats:
-        """The same, for rows that the schema has encoded."""
-        candidate, threads = self.candidate, count_threads(self.n_jobs)
-        queries = embed(values, candidate, self.embedding, self.rows, threads)
-        return self.voters.probabilities(
-            queries, candidate.k, self._vote, threads, candidate.smoothing
-        )
+    def explain(self, values: Floats, threads: int) -> Explanation:
+        """Its estimates are still this member's averages."""
+        voters, k, far = self.voters, self.candidate.k, self._far
 
-    def explain(self, frame: Any) -> Explanation:
-        return self.explanation(self._encode(frame))
+        def read(found: Neighbors) -> Explanation:
+            (poll,) = voters.ballots.polls(found, [self._vote], in_order=False)
+            nearest, distances = found.indices[:, :k], found.distances[:, :k]
+            listed = self.rows[nearest], voters.targets[nearest], distances
+            shares = self.share * neighbor_shares(poll, k)
+            return Explanation(self._average(found), *listed, shares, distances[:, 0] > far)
 
-    def explanation(self, values: Floats) -> Explanation:
-        """The same, for rows that the schema has encoded."""
-        candidate, labels = self.candidate, self.voters.labels
-
-        def read(found: Neighbors, _: slice) -> Explanation:
-            count = count_votes(found, labels, self._vote, np.array([candidate.k]))
-            return Explanation(
-                count.probabilities(candidate.smoothing)[:, 0],
-                self.rows[found.indices],
-                labels[found.indices],
-                found.distances,
-                neighbor_votes(found, labels, self._vote),
-                found.distances[:, 0] > far,
-            )
-
-        far = self._far
-        queries = embed(values, candidate, self.embedding, self.rows)
-        blocks = self.voters.poll(queries, candidate.k, read, count_threads(self.n_jobs))
+        queries = self.embed(values, threads)
+        blocks = self._query(queries, read, threads)
         why = Explanation._make(map(np.concatenate, zip(*blocks, strict=True)))
         # A value that was drawn in to the edge of the known range is still far.
-        unbounded = embed(values, candidate, self.embedding.unbounded, self.rows)
-        if len(moved := np.flatnonzero((unbounded != queries).any(axis=1))):
-            why.far[moved] = self.voters.index.search(unbounded[moved], 1).distances[:, 0] > far
+        if len(moved := np.flatnonzero(self.embedding.draws_in(values))):
+            points = _embed(values[moved], self.candidate, self.embedding.unbounded, self.rows, 1)
+            why.far[moved] = voters.index.search(points, 1).distances[:, 0] > far
         return why
 
-    def _encode(self, frame: Any) -> Floats:
-        with using_cores(self.n_jobs):
-            return self.schema.encode(frame)
+    def _query(self, queries: Floats, read: Callable[[Neighbors], Any], threads: int) -> list[Any]:
+        k = min(self.voters.task.reach(self.candidate.k), len(self.rows))
+        return self.voters.query(queries, k, lambda found, _: read(found), threads)
+
+    def _average(self, found: Neighbors) -> Floats:
+        (poll,) = self.voters.ballots.polls(found, [self._vote])
+        return self.voters.task.averages(poll, self.candidate.k, self.candidate.smoothing)
 
     @cached_property
     def _vote(self) -> Vote:
-        class_weights = balance(self.voters.labels, len(self.classes), self.candidate.class_weight)
-        return self.voters.vote(self.candidate.weights, class_weights)
+        return self.voters.vote(self.candidate.vote, self.candidate.class_weight)
 
     @cached_property
     def _far(self) -> float:
@@ -112,47 +105,67 @@ class Model:
         return max(gap * _FAR_FACTOR, gap / _FAR_FACTOR)  # A similarity's gaps are negative.
 
 
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Its members hold the same training rows, and their shares sum to 1."""
+
+    schema: Schema
+    task: Task
+    members: tuple[Member, ...]  # The best single one comes first.
+    n_jobs: int | None = -1
+
+    @property
+    def candidate(self) -> Candidate:
+        return self.members[0].candidate
+
+    @property
+    def column_weights(self) -> Floats:
+        """How much each used column counts: 1 for the most, and 0 if it was dropped."""
+        weights = np.sum([m.share * m.embedding.column_weights for m in self.members], axis=0)
+        return weights / weights.max()
+
+    def encode(self, frame: Any) -> Floats:
+        with using_cores(self.n_jobs):
+            return self.schema.encode(frame)
+
+    def estimate(self, values: Floats) -> Floats:
+        """For encoded rows: the probabilities of classes, or a number and its interval."""
+        threads = count_threads(self.n_jobs)
+        return self._conclude([member.averages(values, threads) for member in self.members])
+
+    def decide(self, estimates: Floats) -> NDArray[Any]:
+        """The answers, as the user's labels."""
+        return self.task.decode(self.task.decide(estimates))
+
+    def predict(self, frame: Any) -> NDArray[Any]:
+        return self.decide(self.estimate(self.encode(frame)))
+
+    def explain(self, values: Floats) -> Explanation:
+        """For encoded rows. A row is far if any member finds it so."""
+        each = (member.explain(values, count_threads(self.n_jobs)) for member in self.members)
+        averages, *lists, far = zip(*each, strict=True)
+        return Explanation._make([self._conclude(averages), *map(np.hstack, lists), np.any(far, 0)])
+
+    def _conclude(self, averages: Sequence[Floats]) -> Floats:
+        parts = (member.share * own for member, own in zip(self.members, averages, strict=True))
+        return self.task.conclude(reduce(np.add, parts))
+
+
 def fit_model(dataset: Dataset, candidate: Candidate, n_jobs: int | None = -1) -> Model:
-    """Fit a candidate on all rows, just as a study fits it on a fold's."""
+    """Fit a candidate on all rows, just as a study fits it on a fold's. It is not calibrated."""
     if candidate.k > len(dataset):
         raise UserError(f"k is {candidate.k}, but there are only {len(dataset)} rows. Lower k.")
-    return make_model(dataset, candidate, fit_embedding(dataset, candidate), n_jobs)
+    member = Member.of(dataset, candidate, fit_embedding(dataset, candidate), count_threads(n_jobs))
+    return Model(dataset.schema, dataset.task, (member,), n_jobs)
 
 
 def fit_embedding(dataset: Dataset, geometry: Geometry) -> Embedding:
     with one_blas_thread(geometry.metric_learning != "none"):
-        return Learner(dataset, np.arange(len(dataset))).fit(Step.of(geometry)).embedding
+        return Lineage(dataset, np.arange(len(dataset))).fit(geometry.step).embedding
 
 
-def make_model(
-    dataset: Dataset, candidate: Candidate, embedding: Embedding, n_jobs: int | None
-) -> Model:
-    voters = make_voters(dataset, candidate, embedding, count_threads(n_jobs))
-    return Model(
-        dataset.schema,
-        dataset.classes,
-        dataset.class_names,
-        candidate,
-        embedding,
-        voters,
-        dataset.rows,
-        n_jobs,
-    )
-
-
-def make_voters(
-    training: Dataset, geometry: Geometry, embedding: Embedding, threads: int
-) -> Voters:
-    references = embed(training.values, geometry, embedding, training.rows, threads)
-    return Voters(references, training.labels, geometry.metric, geometry.p)
-
-
-def embed(
-    values: Floats,
-    geometry: Geometry,
-    embedding: Embedding,
-    rows: NDArray[np.int64],
-    threads: int = 1,
+def _embed(
+    values: Floats, geometry: Geometry, embedding: Embedding, rows: NDArray[np.int64], threads: int
 ) -> Floats:
     """Encoded rows as the search takes them, for references with these numbers in the file."""
     if geometry.metric == "precomputed":

@@ -11,102 +11,132 @@ from zlib import error as ZlibError
 import numpy as np
 
 from knntune.errors import UserError
+from knntune.learners import LEARNERS
+from knntune.learners.embedding import Embedding
 from knntune.model.candidate import Candidate, Metric
-from knntune.model.embedding import Embedding
-from knntune.model.fitted import Model
+from knntune.model.fitted import Member, Model
 from knntune.model.voters import Voters
 from knntune.tables.cells import text_of
 from knntune.tables.schema import Schema
+from knntune.tasks import TASKS
+from knntune.tasks.task import Task
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
-_EMBEDDING_ARRAYS = (
-    "numeric",
-    "fills",
-    "centres",
-    "knots",
-    "margins",
-    "weights",
-    "column_weights",
-    "hinges",
-    "biases",
-    "mix",
-)
+Plain = dict[str, Any]
 
 
 def save_model(model: Model, folder: Path) -> None:
-    if model.candidate.metric not in get_args(Metric):
+    if any(member.candidate.metric not in get_args(Metric) for member in model.members):
         raise UserError("A model whose metric is a function cannot be saved. Use a named metric.")
     folder.mkdir(parents=True, exist_ok=True)
-    classes = model.classes
     description = {
         "format_version": FORMAT_VERSION,
-        "candidate": model.candidate.to_dict(),
+        "task": model.task.name,
+        "label": model.task.to_dict(),
+        "members": [{"candidate": m.candidate.to_dict(), "share": m.share} for m in model.members],
         "schema": model.schema.to_dict(),
-        "classes": (classes.astype(str) if classes.dtype.kind in "mM" else classes).tolist(),
-        "class_names": list(model.class_names),
-        "classes_dtype": classes.dtype.str,
     }
     (folder / "model.json").write_text(json.dumps(description, indent=1, default=np.generic.item))
-    np.savez(
-        folder / "arrays.npz",
-        allow_pickle=False,
-        references=model.voters.references,
-        labels=model.voters.labels,
-        rows=model.rows,
-        **{name: getattr(model.embedding, name) for name in _EMBEDDING_ARRAYS},
-        **{f"table_{i}": table for i, table in enumerate(model.embedding.tables)},
-    )
+    first = model.members[0]
+    arrays = {"rows": first.rows, "targets": first.voters.targets}
+    if first.voters.weights is not None:
+        arrays["sample_weights"] = first.voters.weights
+    for number, member in enumerate(model.members):
+        own = member.embedding.state() | {"references": member.voters.references}
+        arrays |= {f"{number}.{name}": array for name, array in own.items()}
+    np.savez(folder / "arrays.npz", allow_pickle=False, **arrays)
 
 
 def describe_saved(folder: Path) -> str:
     """A saved model's settings, with no need to load its rows."""
     try:
-        description = json.loads((folder / "model.json").read_text())
-        return Candidate.from_dict(description["candidate"]).describe()
+        return Candidate.from_dict(
+            _read_description(folder)[0]["members"][0]["candidate"]
+        ).describe()
     except (OSError, LookupError, TypeError, ValueError):
         return "its settings could not be read"
 
 
-def _upgrade_format_1(description: dict[str, Any], arrays: dict[str, Any]) -> None:
-    """It took values of any size as they came, and spelt a category of bytes as `b'...'`."""
-    arrays["margins"] = np.full(len(arrays["numeric"]), np.inf)
-    classes = np.array(description["classes"], description["classes_dtype"])
-    description["class_names"] = [text_of(c) if isinstance(c, float) else str(c) for c in classes]
-    for column in description["schema"]["columns"]:
-        column["categories"] = [
-            text_of(literal_eval(text)) if re.fullmatch(r"b'[^']*'", text) else text
-            for text in column["categories"]
-        ]
-
-
 def load_model(folder: Path) -> Model:
     try:
-        description = json.loads((folder / "model.json").read_text())
-        if description["format_version"] > FORMAT_VERSION:
-            raise UserError(
-                f"The model in {folder} has format {description['format_version']}, and this "
-                f"knntune reads up to {FORMAT_VERSION}. Upgrade knntune."
-            )
+        description, version = _read_description(folder)
         with np.load(folder / "arrays.npz") as file:
             arrays = dict(file)
-        if description["format_version"] == 1:
-            _upgrade_format_1(description, arrays)
-        candidate = Candidate.from_dict(description["candidate"])
-        schema = Schema.from_dict(description["schema"])
-        if arrays["labels"].max() >= len(description["classes"]):
-            raise ValueError("its two files disagree")
-        tables = tuple(arrays[f"table_{i}"] for i in range(np.count_nonzero(schema.n_categories)))
-        return Model(
-            schema,
-            np.array(description["classes"], description["classes_dtype"]),
-            tuple(description["class_names"]),
-            candidate,
-            Embedding(tables=tables, **{name: arrays[name] for name in _EMBEDDING_ARRAYS}),
-            Voters(arrays["references"], arrays["labels"], candidate.metric, candidate.p),
-            arrays["rows"],
-        )
+        for _, upgrade in _MIGRATIONS[version - 1 :]:
+            arrays = upgrade(arrays)
+        task = TASKS[description["task"]].from_dict(description["label"], arrays["targets"])
+        members = (_member(*each, arrays, task) for each in enumerate(description["members"]))
+        return Model(Schema.from_dict(description["schema"]), task, tuple(members))
     except UserError:
         raise
     except (OSError, EOFError, BadZipFile, ZlibError, LookupError, TypeError, ValueError) as error:
         raise UserError(f"The model in {folder} is damaged ({error}). Export it again.") from None
+
+
+def _read_description(folder: Path) -> tuple[Plain, int]:
+    """In today's format, and the version that it was written in."""
+    description = json.loads((folder / "model.json").read_text())
+    if (version := description["format_version"]) > FORMAT_VERSION:
+        raise UserError(
+            f"The model in {folder} has format {version}, and this knntune reads up to "
+            f"{FORMAT_VERSION}. Upgrade knntune."
+        )
+    for upgrade, _ in _MIGRATIONS[version - 1 :]:
+        description = upgrade(description)
+    return description, version
+
+
+def _member(number: int, saved: Plain, arrays: Plain, task: Task) -> Member:
+    prefix, candidate = f"{number}.", Candidate.from_dict(saved["candidate"])
+    own = {n.removeprefix(prefix): array for n, array in arrays.items() if n.startswith(prefix)}
+    learning = candidate.metric_learning
+    if learning not in ("none", *LEARNERS):
+        raise UserError(f"The model's learned metric, {learning!r}, is unknown. Upgrade knntune.")
+    embedding = Embedding.from_state(
+        own, None if learning == "none" else LEARNERS[learning].transform
+    )
+    known = task, arrays["targets"], arrays.get("sample_weights")
+    voters = Voters(own["references"], *known, candidate.metric, candidate.p)
+    return Member(candidate, embedding, voters, arrays["rows"], saved["share"])
+
+
+def _description_1_to_2(old: Plain) -> Plain:
+    """Format 1 kept no spelling of the classes, and spelt a category of bytes as `b'...'`."""
+    for column in old["schema"]["columns"]:
+        column["categories"] = [
+            text_of(literal_eval(text)) if re.fullmatch(r"b'[^']*'", text) else text
+            for text in column["categories"]
+        ]
+    classes = np.array(old["classes"], old["classes_dtype"])
+    return old | {"class_names": [text_of(c) if isinstance(c, float) else str(c) for c in classes]}
+
+
+def _arrays_1_to_2(old: Plain) -> Plain:
+    """Format 1 took values of any size as they came."""
+    return old | {"margins": np.full(len(old["numeric"]), np.inf)}
+
+
+def _description_2_to_3(old: Plain) -> Plain:
+    """Format 2 held one classifier."""
+    return {
+        "task": "classification",
+        "label": {name: old[name] for name in ("classes", "class_names", "classes_dtype")},
+        "members": [{"candidate": old["candidate"], "share": 1.0}],
+        "schema": old["schema"],
+    }
+
+
+def _arrays_2_to_3(old: Plain) -> Plain:
+    """Format 2 held a network's direct and output weights as one matrix, which might be empty."""
+    shared = {"rows": old.pop("rows"), "targets": old.pop("labels")}
+    hidden, biases, mix = old.pop("hinges"), old.pop("biases"), old.pop("mix")
+    old["feature_weights"] = old.pop("weights")
+    if mix.size:
+        direct, output = np.split(mix, [len(mix) - len(biases)])
+        network = {"direct": direct, "hidden": hidden, "biases": biases, "output": output}
+        old |= {f"transform.{name}": array for name, array in network.items()}
+    return shared | {f"0.{name}": array for name, array in old.items()}
+
+
+_MIGRATIONS = ((_description_1_to_2, _arrays_1_to_2), (_description_2_to_3, _arrays_2_to_3))

@@ -1,4 +1,4 @@
-"""Labelled references that can be searched, and asked for their vote."""
+"""References with their targets, which can be searched and asked for their vote."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knntune.model.candidate import FIXED_P, Similarity
-from knntune.model.votes import Vote, count_votes
 from knntune.neighbors.index import DEFAULT_LEAF_SIZE, Index
 from knntune.neighbors.pairwise import PairwiseIndex
 from knntune.neighbors.records import Neighbors
+from knntune.neighbors.votes import Ballots, Vote
+from knntune.tasks.task import Targets, Task
 from knntune.threads import spread
 
 Floats = NDArray[np.float64]
@@ -24,7 +25,9 @@ _FEWEST_QUERIES = 64  # In a block: fewer are not worth a thread.
 @dataclass(frozen=True, eq=False)
 class Voters:
     references: Floats
-    labels: NDArray[np.int32]
+    task: Task
+    targets: Targets
+    weights: Floats | None  # Sample weights.
     metric: Any
     p: float
     algorithm: str = "auto"
@@ -35,21 +38,26 @@ class Voters:
         return Voters, tuple(getattr(self, field.name) for field in fields(self))
 
     @cached_property
+    def ballots(self) -> Ballots:
+        return self.task.ballots(self.targets, self.weights)
+
+    @cached_property
     def index(self) -> Index | PairwiseIndex:
-        rows, labels, metric = self.references, self.labels, self.metric
+        rows, tally, metric = self.references, self.ballots.tally, self.metric
         if isinstance(metric, Similarity):
-            return PairwiseIndex(rows, labels, metric.function, similarity=True)
+            return PairwiseIndex(rows, tally, metric.function, similarity=True)
         if callable(metric) or metric == "precomputed":
-            return PairwiseIndex(rows, labels, metric if callable(metric) else None)
+            return PairwiseIndex(rows, tally, metric if callable(metric) else None)
         p, cosine = FIXED_P.get(metric, self.p), metric == "cosine"
         return Index(
-            rows, labels, p=p, cosine=cosine, algorithm=self.algorithm, leaf_size=self.leaf_size
+            rows, tally, p=p, cosine=cosine, algorithm=self.algorithm, leaf_size=self.leaf_size
         )
 
-    def vote(self, weights: Any, class_weights: Floats) -> Vote:
-        return Vote(weights, class_weights, isinstance(self.metric, Similarity))
+    def vote(self, kind: Any, class_weight: str = "none") -> Vote:
+        factors = self.task.bin_weights(self.targets, self.weights, class_weight)
+        return Vote(kind, factors, isinstance(self.metric, Similarity))
 
-    def poll(
+    def query(
         self, queries: Floats | None, k: int, read: Callable[[Neighbors, slice], Any], threads: int
     ) -> list[Any]:
         """Search a block of queries at a time, and return what `read` makes of each.
@@ -69,24 +77,6 @@ class Voters:
             return read(self.index.search(points[block], k, threads), block)
 
         return spread(work, _blocks(len(points), k, threads), threads)
-
-    def winners(
-        self, queries: Floats | None, k: int, vote: Vote, threads: int
-    ) -> NDArray[np.int32]:
-        """The argmax of `probabilities`, without making them."""
-
-        def read(found: Neighbors, _: slice) -> NDArray[np.int32]:
-            return count_votes(found, self.labels, vote, np.array([k]), keep_votes=False).winners
-
-        return np.concatenate(self.poll(queries, k, read, threads))[:, 0]
-
-    def probabilities(
-        self, queries: Floats | None, k: int, vote: Vote, threads: int, smoothing: float = 0.0
-    ) -> Floats:
-        def read(found: Neighbors, _: slice) -> Floats:
-            return count_votes(found, self.labels, vote, np.array([k])).probabilities(smoothing)
-
-        return np.concatenate(self.poll(queries, k, read, threads))[:, 0]
 
 
 def _blocks(queries: int, k: int, threads: int) -> Iterator[slice]:

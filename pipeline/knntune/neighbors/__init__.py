@@ -6,7 +6,8 @@ the nearby ones, and a proven bound on its error says which rows may be among th
 decides the answer, so it is the same whichever screen, tree, batch or thread count was used.
 
 `Index` dispatches to the kernels; `PairwiseIndex` serves distances that only the user can compute.
-Input is checked above them, once.
+Input is checked above them, once. `votes` says how much each neighbour counts. Nothing here knows
+what the rows' targets mean.
 """
 
 from numbers import Integral, Real

@@ -22,6 +22,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_
 def kernel(function: Any) -> Any:
     """Compile an entry point that Python calls, and keep it on disk if a folder is writable."""
     # Numba names its cache after the function and misses edits to the helpers in other files.
+    # Those that kernels share therefore all lie in this package.
     function.__qualname__ += f"_{_digest_of_helpers()}"
     try:
         return numba.njit(function, nogil=True, cache=True, **_OPTIONS)

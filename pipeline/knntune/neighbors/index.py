@@ -12,7 +12,7 @@ from knntune.neighbors.copies import merge_copies
 from knntune.neighbors.costs import INTEGER_POWERS, Costs
 from knntune.neighbors.exact import FARTHEST
 from knntune.neighbors.packing import find_extent, fit_grid
-from knntune.neighbors.records import LANES, Neighbors, References
+from knntune.neighbors.records import LANES, NO_TALLY, Neighbors, References, Tally
 from knntune.neighbors.scan import scattered_order
 from knntune.neighbors.searchers import IndexState, Job, Saturation, Scanner, Walker
 
@@ -35,13 +35,13 @@ _NOT_FINITE = "The {} hold NaN or infinity. Fill or remove those values."
 class Index:
     """References ready to be searched, from any number of threads.
 
-    `labels` are class codes from 0; with them, a search also counts the ties of each class.
+    With a `tally`, a search also sums it over all rows that are tied with the k-th.
     """
 
     def __init__(
         self,
         rows: Floats,
-        labels: NDArray[np.integer] | None = None,
+        tally: Tally = NO_TALLY,
         *,
         p: float = 2.0,
         cosine: bool = False,
@@ -50,18 +50,17 @@ class Index:
         threads: int = 1,
     ) -> None:
         self._algorithm, self._leaf_size, self._cosine = algorithm, int(leaf_size), cosine
-        self._labels = np.array([] if labels is None else labels, np.int32)
-        self._classes = int(self._labels.max(initial=-1)) + 1
+        self._tally, self._tally_shape = tally, tally.shape
         size, self._order = len(rows), scattered_order(len(rows))
         rows = self._points(rows, _REFERENCE_SPARE)
-        rows, codes, copies = merge_copies(rows, self._labels, self._order)
+        rows, tally, copies = merge_copies(rows, tally, self._order)
         if len(rows) < size:
             self._order = scattered_order(len(rows))
         extent = find_extent(rows, threads)
         if not math.isfinite(extent.reach):
             raise UserError(_NOT_FINITE.format("references"))
         self._p = 2.0 if cosine else float(p)
-        references = References(rows, codes, copies, self._p, cosine)
+        references = References(rows, tally, copies, self._p, cosine)
         costs = Costs(len(rows), rows.shape[1], self._p)
         self._state = IndexState(references, extent, costs, size, workspaces=[])
         self._walker: Walker | None = None
@@ -95,11 +94,10 @@ class Index:
         """As `search`, for queries that are the references numbered `own` and may not be found."""
         distances, indices, ties = self.search(queries, k + 1, threads)
         # No row is nearer than the query's own, so it is either listed or tied with all that are.
-        others = indices != own[:, None]
-        others[others.all(axis=1), -1] = False
-        all_tied = np.flatnonzero(distances[:, 0] == distances[:, -1])
-        ties[all_tied, self._labels[own[all_tied]]] -= 1
-        return Neighbors(distances[others].reshape(-1, k), indices[others].reshape(-1, k), ties)
+        if len(self._tally.bins):
+            tied = np.flatnonzero(distances[:, 0] == distances[:, -1])
+            ties[tied, self._tally.bins[own[tied]]] -= self._tally.amounts[own[tied]]
+        return Neighbors(*without_own(distances, indices, own), ties)
 
     def _searchers(self, threads: int) -> Iterator[Searcher]:
         """The ways to try, in order, each built when first reached. The last answers any query."""
@@ -157,12 +155,21 @@ class Index:
         queries = self._points(queries, _QUERY_SPARE)
         if not np.isfinite(queries).all():
             raise UserError(_NOT_FINITE.format("queries"))
-        out = Neighbors.empty(len(queries), k, self._classes)
+        out = Neighbors.empty(len(queries), k, self._tally_shape)
         return Job(queries, out, np.zeros(len(queries), bool), threads)
 
     def _points(self, rows: Floats, spare: int) -> Floats:
         points = _on_sphere(rows, spare) if self._cosine else rows
         return read_only(np.ascontiguousarray(points, np.float64))
+
+
+def without_own(
+    distances: Floats, indices: NDArray[np.int64], own: NDArray[np.int64]
+) -> tuple[Floats, NDArray[np.int64]]:
+    """Each query's neighbours less itself or, if ties have crowded it out, less the last."""
+    others, shape = indices != own[:, None], (len(own), indices.shape[1] - 1)
+    others[others.all(axis=1), -1] = False
+    return distances[others].reshape(shape), indices[others].reshape(shape)
 
 
 def _on_sphere(rows: Floats, spare: int) -> Floats:

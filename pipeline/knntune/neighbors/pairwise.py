@@ -10,7 +10,7 @@ from knntune.halting import checkpoint
 from knntune.neighbors.compiling import kernel, read_only
 from knntune.neighbors.copies import NO_COPIES
 from knntune.neighbors.ranking import rank
-from knntune.neighbors.records import Copies, Neighbors, Scratch
+from knntune.neighbors.records import Copies, Neighbors, Scratch, Tally
 
 Floats = NDArray[np.float64]
 Numbers = NDArray[np.int64]
@@ -30,26 +30,26 @@ class PairwiseIndex:
     def __init__(
         self,
         rows: Floats,
-        labels: NDArray[np.integer],
+        tally: Tally,
         function: Function | None = None,
         *,
         similarity: bool = False,
     ) -> None:
         self.size = len(rows)
         self._rows = list(read_only(rows)) if function else []
-        self._labels = np.array(labels, np.int32)
+        self._tally, self._tally_shape = tally, tally.shape
         self._function, self._similarity = function, similarity
 
     def search(self, queries: Floats, k: int, threads: int = 1) -> Neighbors:
         return self.search_others(queries, np.full(len(queries), -1), k)
 
     def search_others(self, queries: Floats, own: Numbers, k: int, threads: int = 1) -> Neighbors:
-        out = Neighbors.empty(len(queries), k, int(self._labels.max()) + 1)
+        out = Neighbors.empty(len(queries), k, self._tally_shape)
         scratch, size = Scratch.empty(self.size, 0), -(-_CELLS // self.size)
         for start in range(0, len(queries), size):
             checkpoint()
             distances = self._distances(read_only(queries[start : start + size]))
-            _rank_rows(distances, own, self._labels, NO_COPIES, scratch, out, start)
+            _rank_rows(distances, own, self._tally, NO_COPIES, scratch, out, start)
         return out
 
     def _distances(self, queries: Floats) -> Floats:
@@ -70,7 +70,7 @@ class PairwiseIndex:
 def _rank_rows(
     distances: Floats,
     own: Numbers,
-    labels: NDArray[np.int32],
+    tally: Tally,
     copies: Copies,
     scratch: Scratch,
     out: Neighbors,
@@ -81,4 +81,4 @@ def _rank_rows(
         for row in range(distances.shape[1]):
             scratch.distances[size], scratch.ids[size] = distances[query, row], row
             size += row != own[first + query]
-        rank(size, labels, copies, scratch, out, first + query)
+        rank(size, tally, copies, scratch, out, first + query)

@@ -4,15 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knntune.neighbors.compiling import inlined, step
-from knntune.neighbors.records import Copies, Neighbors, Scratch
+from knntune.neighbors.records import Copies, Neighbors, Scratch, Tally
 
 _SMALL_BUCKET = 12  # Left to insertion sort.
 
 
 @step
-def rank(
-    size: int, labels: NDArray[np.int32], copies: Copies, s: Scratch, out: Neighbors, query: int
-) -> None:
+def rank(size: int, tally: Tally, copies: Copies, s: Scratch, out: Neighbors, query: int) -> None:
     """Answer a query from the first `size` of `s.ids` and `s.distances`.
 
     They must include every row that is as near as the k-th.
@@ -27,10 +25,10 @@ def rank(
             last += 1
             found += starts[ids[last] + 1] - starts[ids[last]]
     radius = distances[last]
-    if len(labels):
+    if len(tally.bins):
         for i in range(size):
             if distances[i] == radius:
-                count_tie(ids[i], labels, copies, out.ties[query])
+                count_tie(ids[i], tally, out.ties[query])
     if len(starts):
         _sort(_expand(size, k, radius, copies, s), k, s)
     for i in range(k):
@@ -39,8 +37,11 @@ def rank(
 
 
 @inlined
-def count_tie(row: int, labels: NDArray[np.int32], copies: Copies, ties: NDArray[np.int32]) -> None:
-    ties[labels[row]] += copies.starts[row + 1] - copies.starts[row] if len(copies.starts) else 1
+def count_tie(row: int, tally: Tally, ties: NDArray[np.float64]) -> None:
+    place = np.uint32(tally.bins[row])
+    ties[place, 0] += tally.amounts[row, 0]
+    for j in range(1, ties.shape[1]):
+        ties[place, j] += tally.amounts[row, j]
 
 
 @step

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from knntune.neighbors.compiling import read_only
+
 LANES = 16  # Rows in a tile, and children of a tree's node.
 GROUP = 4  # Queries that share each load in the integer screen: they fill AVX2's registers.
 CHUNK = 32  # The most tiles that are screened between two looks at the survivors.
@@ -19,9 +21,27 @@ class Copies(NamedTuple):
     members: NDArray[np.int32]
 
 
+class Tally(NamedTuple):
+    """What each row adds to a query's `ties`, if it is as far as the query's k-th neighbour.
+
+    The search gives these no meaning. Their sums must be exact, or they would depend on its order.
+    """
+
+    bins: NDArray[np.int32]  # Where each row adds, from 0. Empty if no ties are wanted.
+    amounts: NDArray[np.float64]  # (rows, width)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of one query's ties."""
+        return int(self.bins.max(initial=-1)) + 1, self.amounts.shape[1]
+
+
+NO_TALLY = Tally(read_only(np.empty(0, np.int32)), read_only(np.empty((0, 0))))
+
+
 class References(NamedTuple):
     rows: NDArray[np.float64]
-    labels: NDArray[np.int32]  # One for each of `rows`, or empty.
+    tally: Tally
     copies: Copies
     p: float
     cosine: bool
@@ -49,11 +69,12 @@ class Neighbors(NamedTuple):
 
     distances: NDArray[np.float64]
     indices: NDArray[np.int64]
-    ties: NDArray[np.int32]  # For each class, all its rows at the k-th distance, listed or not.
+    # (queries, bins, width): the tally of all rows at the k-th distance, listed or not.
+    ties: NDArray[np.float64]
 
     @classmethod
-    def empty(cls, queries: int, k: int, classes: int) -> "Neighbors":
-        ties = np.zeros((queries, classes), np.int32)
+    def empty(cls, queries: int, k: int, tally_shape: tuple[int, int]) -> "Neighbors":
+        ties = np.zeros((queries, *tally_shape))
         return cls(np.empty((queries, k)), np.empty((queries, k), np.int64), ties)
 
 

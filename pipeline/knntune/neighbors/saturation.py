@@ -62,11 +62,11 @@ def search_saturated(
         _list_rows(farthest, 0, listed, s.ids[size:])
         for i in range(size, size + listed):
             s.distances[i] = ceiling
-        rank(size + listed, references.labels, references.copies, s, out, number)
-        if len(references.labels) and out.distances[number, k - 1] == ceiling:
+        rank(size + listed, references.tally, references.copies, s, out, number)
+        if len(references.tally.bins) and out.distances[number, k - 1] == ceiling:
             _list_rows(farthest, 0, rows - size, s.ids)
             for i in range(listed, rows - size):
-                count_tie(s.ids[i], references.labels, references.copies, out.ties[number])
+                count_tie(s.ids[i], references.tally, out.ties[number])
         answered[number] = True
 
 

@@ -123,4 +123,4 @@ def settle(
     for i in range(len(places)):
         scratch.ids[i] = screen.order[np.uint32(places[i])]
     measure(references, query, scratch.ids[: len(places)], scratch)
-    rank(len(places), references.labels, references.copies, scratch, out, number)
+    rank(len(places), references.tally, references.copies, scratch, out, number)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knntune.report.canvas import plain_style
-from knntune.report.charts import plot_confusion
+from knntune.report.charts import plot_chart
 from knntune.report.curve_plot import plot_curve
 from knntune.report.page import render_page
 from knntune.report.sheets import columns_table, curves_table, predictions_table
@@ -20,24 +20,25 @@ def write_artifacts(
 ) -> list[Path]:
     """Write report.html into `folder`, and beside it its plots and the numbers behind it."""
     folder.mkdir(parents=True, exist_ok=True)
-    study, dataset = assessment.study, assessment.study.dataset
+    study, dataset, test = assessment.study, assessment.study.dataset, assessment.test
+    review, fit = test.task.review(test, dataset.targets), assessment.card.fit.name
     columns = columns_table(dataset.schema, column_weights, study.fold_weights)
     write_csv(columns, folder / "columns.csv")
     write_csv(curves_table(study.trials), folder / "curves.csv")
-    write_csv(predictions_table(assessment.test), folder / "test_predictions.csv")
+    write_csv(predictions_table(test), folder / "test_predictions.csv")
 
     with plain_style():
         # Plots that hold users' text are SVG, so that the reader's fonts draw it in any script.
         figures = {
             "error_against_k.png": plot_curve(study, "error"),
-            "accuracy_against_k.png": plot_curve(study, "accuracy"),
+            f"{fit}_against_k.png": plot_curve(study, fit),
             "column_weights.svg": plot_weights(dataset.schema, column_weights, study.fold_weights),
-            "confusion.svg": plot_confusion(assessment.test),
+            **{name: plot_chart(chart) for name, chart in review.charts.items()},
         }
         for name, figure in figures.items():
             figure.savefig(folder / name)
 
     plots = {name: (folder / name).read_bytes() for name in figures}
-    page = render_page(dataset, assessment, columns, plots)
+    page = render_page(assessment, review, columns, plots)
     (folder / "report.html").write_text(page, encoding="utf-8")
     return sorted(folder.iterdir())

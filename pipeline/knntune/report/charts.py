@@ -1,26 +1,60 @@
-"""The plot of the confusion matrix."""
+"""Draw the charts in which a task shows where a model goes wrong."""
+
+from functools import singledispatch
 
 import numpy as np
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from knntune.evaluation.predictions import Predictions
-from knntune.report.canvas import BLUE, EDGE, GREY, ORANGE, PALE, add_axes, fit_names, new_figure
+from knntune.report.canvas import (
+    BLUE,
+    EDGE,
+    GREY,
+    ORANGE,
+    PALE,
+    WIDTH,
+    add_axes,
+    fit_names,
+    new_figure,
+)
+from knntune.tasks.task import Confusions, Scatter
 
 MOST_CLASSES = 30  # More would not leave room for the counts.
 DARKEST = 0.6  # The opacity on which dark text can still be read.
 SIDE, LARGEST_CELL = 6.0, 0.9
 DIGIT, LINE, GAP = 0.075, 0.3, 0.08
+MOST_POINTS = 5000  # More would only hide each other.
+LEFT, BOTTOM, HEIGHT = 1.0, 0.7, 3.6
 
 
-def plot_confusion(test: Predictions) -> Figure:
+@singledispatch
+def plot_chart(chart: object) -> Figure:
+    raise TypeError(f"Nothing draws a {type(chart).__name__}.")
+
+
+@plot_chart.register
+def _plot_scatter(chart: Scatter) -> Figure:
+    shown = np.random.default_rng(0).permutation(len(chart.x))[:MOST_POINTS]
+    sample = f"A random {len(shown):,} of " * (len(shown) < len(chart.x))
+    subtitle = f"{sample}{len(chart.x):,} test rows. {chart.subtitle}"
+    figure = new_figure(chart.title, subtitle, WIDTH, BOTTOM + HEIGHT)
+    axes = add_axes(figure, LEFT, BOTTOM, WIDTH - LEFT - EDGE, HEIGHT)
+    opacity = min(0.7, 15 / len(shown) ** 0.5)
+    axes.plot(chart.x[shown], chart.y[shown], ".", color=BLUE, alpha=opacity, mec="none")
+    ends = np.array([chart.x[shown].min(), chart.x[shown].max()])
+    axes.plot(ends, chart.slope * ends, color=ORANGE, lw=1.2)
+    axes.set(xlabel=chart.x_name, ylabel=chart.y_name)
+    axes.grid()
+    return figure
+
+
+@plot_chart.register
+def _plot_confusions(chart: Confusions) -> Figure:
     """Counts of test rows, shaded by their share of the true class."""
-    counts, classes = test.confusion, test.classes
+    counts, classes = chart.counts, chart.classes
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    subtitle = (
-        f"{len(test.rows):,} test rows. Blue is right, orange wrong; darker is a larger share."
-    )
+    subtitle = f"{counts.sum():,} test rows. Blue is right, orange wrong; darker is a larger share."
     if len(classes) > MOST_CLASSES:
         mistakes = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
         shown = np.sort(np.argsort(-mistakes, kind="stable")[:MOST_CLASSES])
@@ -32,7 +66,7 @@ def plot_confusion(test: Predictions) -> Figure:
     cell = max(min(SIDE / len(names), LARGEST_CELL), DIGIT * (len(f"{counts.max():,}") + 1))
     side, upright = cell * len(names), widest + GAP > cell
     left, bottom = EDGE + LINE + widest + GAP, EDGE + LINE + (widest if upright else 2 * GAP)
-    figure = new_figure("Confusion matrix", subtitle, left + side + EDGE, bottom + side)
+    figure = new_figure(chart.title, subtitle, left + side + EDGE, bottom + side)
     inches = figure.dpi_scale_trans
     figure.text(left + side / 2, EDGE, "Predicted", color=GREY, ha="center", transform=inches)
     figure.text(

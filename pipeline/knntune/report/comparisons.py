@@ -7,7 +7,6 @@ from operator import attrgetter
 
 import numpy as np
 
-from knntune.evaluation.scores import gain
 from knntune.model.candidate import Geometry
 from knntune.tuning.result import StudyResult
 from knntune.tuning.trials import Trial
@@ -67,18 +66,19 @@ def error_grid(study: StudyResult) -> Grid:
     return Grid(ks, rows)
 
 
-def effects(study: StudyResult, scoring: str) -> list[Effect]:
+def effects(study: StudyResult) -> list[Effect]:
     """The settings that can be compared with all else equal, from the one that matters most.
 
     A trial counts at its best k, or the textbook's fixed k would be held against its settings.
     """
+    score = study.settings.scorecard.chosen
 
     def along_k(trial: Trial) -> list[tuple[str, float]]:
-        points = zip(map(str, trial.ks), trial.curves[scoring].tolist(), strict=True)
-        return sorted(points, key=lambda point: -gain(scoring, point[1]))
+        points = zip(map(str, trial.ks), trial.curves[score.name].tolist(), strict=True)
+        return sorted(points, key=lambda point: -score.gain(point[1]))
 
     peaks = [(trial, along_k(trial)[0][1]) for trial in ranked(study.trials)]
-    peaks.sort(key=lambda peak: -gain(scoring, peak[1]))
+    peaks.sort(key=lambda peak: -score.gain(peak[1]))
     found = [
         Effect(setting, along_k(study.best) if setting == "k" else _choices(setting, peaks))
         for setting in study.best.params

@@ -1,7 +1,7 @@
-"""The plots of error and accuracy against k."""
+"""The plot of a score against k."""
 
 import math
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -14,16 +14,19 @@ from knntune.tuning.result import StudyResult
 LEFT, BOTTOM, HEIGHT = 0.8, 1.0, 2.9
 
 
-def plot_curve(study: StudyResult, name: Literal["error", "accuracy"]) -> Figure:
+def plot_curve(study: StudyResult, name: str) -> Figure:
     """The winner's curve with its spread over the folds, in front of the other trials'."""
     best, textbook, tuning_rows = study.best, study.trials[0], len(study.rows)
-    title, winner = f"Cross-validated {name} against k", f"Winner: {best.candidate.describe()}"
+    score = study.settings.scorecard.curves[name]
+    title, winner = (
+        f"Cross-validated {score.title} against k",
+        f"Winner: {best.candidate.describe()}",
+    )
     figure = new_figure(title, winner, WIDTH, BOTTOM + HEIGHT)
     axes = add_axes(figure, LEFT, BOTTOM, WIDTH - LEFT - EDGE, HEIGHT)
 
     axes.plot(best.ks, best.curves[name], ".-", color=BLUE, zorder=3, label="Winner's curve")
-    folds = best.fold_errors if name == "error" else 1 - best.fold_errors
-    band = best.ks, folds.min(axis=0), folds.max(axis=0)
+    band = best.ks, np.fmin.reduce(best.by_fold[name]), np.fmax.reduce(best.by_fold[name])
     spread: dict[str, Any] = {"color": BLUE, "alpha": 0.15, "label": "Its best to worst fold"}
     one_k = len(best.ks) == 1
     if one_k:
@@ -39,18 +42,19 @@ def plot_curve(study: StudyResult, name: Literal["error", "accuracy"]) -> Figure
         line = Line2D(xs, ys, color=PALE, lw=0.8, marker="o" if one_k else "", zorder=0.9)
         axes.add_artist(line).set_label("Other trials")
 
-    k, score, rule = best.candidate.k, best.metrics[f"cv_{name}"], math.sqrt(tuning_rows) / 2
-    label = f"Winner: {score:.2%} at k={k}"
-    axes.plot(k, score, "*", color=ORANGE, mec="white", ms=16, zorder=4, clip_on=False, label=label)
+    k, value, rule = best.candidate.k, best.metrics[f"cv_{name}"], math.sqrt(tuning_rows) / 2
+    label = f"Winner: {score.spell(value)} at k={k}"
+    axes.plot(k, value, "*", color=ORANGE, mec="white", ms=16, zorder=4, clip_on=False, label=label)
     axes.axvline(rule, color=INK, ls=":", lw=1, label=f"√N/2 = {rule:.1f}, for N = {tuning_rows:,}")
 
-    low, high = axes.get_ylim()
-    axes.set_ylim(max(low, -0.001), min(high, 1.001))
     axes.set_xlim(0, 1 + 1.02 * max(*best.ks, *textbook.ks, rule))
-    axes.set(xlabel="k, the number of neighbours", ylabel=name.capitalize())
+    axes.set(xlabel="k, the number of neighbours", ylabel=score.heading)
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    if score.unit == "share":
+        low, high = axes.get_ylim()
+        axes.set_ylim(max(low, -0.001), min(high, 1.001))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="y")
     figure.legend(loc="lower center", ncols=3, columnspacing=3)
     return figure

@@ -13,10 +13,10 @@ TITLES = {"line": "Side of a line", "scores": "Pass or fail", "table": "Your tab
 
 def write_noise_plot(path: Path, declines: list[Decline]) -> None:
     with plain_style():
-        subtitle = "Test error on one fixed 70/30 split"
+        subtitle = f"Test {declines[0].error.title} on one fixed 70/30 split"
         figure = new_figure("Adding irrelevant columns", subtitle, WIDTH, BOTTOM + HEIGHT + TITLE)
         width = (WIDTH - EDGE) / len(declines)
-        top = 1.08 * max(max(d.plain.max(), d.majority, *d.tuned.values()) for d in declines)
+        top = 1.08 * max(max(d.plain.max(), d.constant, *d.tuned.values()) for d in declines)
         for place, decline in enumerate(declines):
             axes = add_axes(figure, place * width + LEFT, BOTTOM, width - LEFT, HEIGHT)
             (mean, *band), counts = decline.over_k.values(), range(len(decline.plain))
@@ -25,10 +25,17 @@ def write_noise_plot(path: Path, declines: list[Decline]) -> None:
             axes.fill_between(counts, band[0], band[1], color=BLUE, alpha=0.15, lw=0, label=label)
             tuned = list(decline.tuned), list(decline.tuned.values())
             axes.plot(*tuned, "o-", color=ORANGE, clip_on=False, label="knntune")
-            axes.axhline(decline.majority, color=GREY, ls="--", lw=1, label="Majority class")
+            axes.axhline(
+                decline.constant,
+                color=GREY,
+                ls="--",
+                lw=1,
+                label=decline.task.constant_rival.capitalize(),
+            )
             axes.set(title=TITLES[decline.name], xlabel="Noise columns", xlim=(0, counts[-1]))
             axes.set_ylim(0, top or 1)
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            if decline.error.unit == "share":
+                axes.yaxis.set_major_formatter(PercentFormatter(1))
             axes.grid(axis="y")
         figure.legend(*axes.get_legend_handles_labels(), loc="lower center", ncols=4)
         figure.savefig(path)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from knntune.evaluation.predictions import Predictions
 from knntune.tables.schema import Schema
+from knntune.tasks.task import Predictions
 from knntune.tuning.trials import Trial
 
 
@@ -19,7 +19,7 @@ def curves_table(trials: Sequence[Trial]) -> pd.DataFrame:
             | trial.params
             | {"k": trial.ks}
             | trial.curves
-            | _by_fold("error", trial.fold_errors)
+            | _by_fold("error", trial.by_fold["error"])
         )
         for trial in trials
     )
@@ -27,10 +27,11 @@ def curves_table(trials: Sequence[Trial]) -> pd.DataFrame:
 
 def predictions_table(test: Predictions) -> pd.DataFrame:
     """One row for each test row, with all that any of the scores needs."""
-    table = pd.DataFrame(test.probabilities, columns=[f"probability_{c}" for c in test.classes])
+    table = test.task.answer_table(test.estimates, "spelt")
     table.insert(0, "row", test.rows)
-    table.insert(1, "truth", test.classes[test.truth])
-    table.insert(2, "prediction", test.classes[test.predicted])
+    table.insert(1, "truth", test.task.decode(test.truth, "spelt"))
+    if (test.weights != 1).any():
+        table["weight"] = test.weights
     return table
 
 

@@ -2,7 +2,7 @@
 
     files -> sources, text, delimited, layout, rows
         A file becomes columns of raw cells.
-    dataset -> labels, fitting, inference, evidence, exclusions
+    fitting -> inference, evidence, exclusions; labels
         What each column is, and whether it is used.
     schema -> numbers, dates, categories, cells
         Frozen at fit: raw cells become numbers.

@@ -1,6 +1,7 @@
 """Columns that would mislead a distance: they say which row it is, or repeat the answer."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -28,8 +29,9 @@ FOLLOWING = 4
 
 EMPTY, CONSTANT, LABEL_COPY = "empty", "constant", "a copy of the label"
 GIVES_GROUPS, GIVES_TIMES = "gives the groups", "gives the order in time"
+GIVES_WEIGHTS = "gives the sample weights"
 # A column that is left out for any other reason may still show which rows belong together.
-NO_KEYS = (EMPTY, CONSTANT, LABEL_COPY, GIVES_GROUPS, GIVES_TIMES)
+NO_KEYS = (EMPTY, CONSTANT, LABEL_COPY, GIVES_GROUPS, GIVES_TIMES, GIVES_WEIGHTS)
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+")
 _ID_WORDS = {"id", "identifier", "uuid", "guid", "rowid", "userid", "customerid", "patientid"}
@@ -37,7 +39,7 @@ _SERIAL_WORDS = {"no", "nr", "num", "number", "code", "key", "idx", "row"}
 
 
 def numbers_rows(
-    name: str, values: NDArray[np.float64], labels: NDArray[np.int32], maybe_id: bool
+    name: str, values: NDArray[np.float64], strata: NDArray[np.integer], maybe_id: bool
 ) -> str | None:
     """Why numbers only count the rows, if they do. `maybe_id`: they come first, with no name."""
     first = values[:FIRST_ROWS]
@@ -46,7 +48,7 @@ def numbers_rows(
         return None
     if len(np.unique(first)) < DISTINCT * len(first):
         return None
-    labels, values = labels[~np.isnan(values)], values[~np.isnan(values)]
+    strata, values = strata[~np.isnan(values)], values[~np.isnan(values)]
     low, high = values.min(), values.max()
     dense = DENSE * (high - low) < len(values) <= high - low + 1
     counting = dense and (low in (0, 1) or high > LARGEST_SCALE)
@@ -59,7 +61,7 @@ def numbers_rows(
     if _SERIAL_WORDS.intersection(words[-1:]) or _ID_WORDS.intersection(words[:1]):
         is_long = low >= SMALLEST_SERIAL and len(str(int(low))) == len(str(int(high)))
         is_long |= np.median(values) >= LONG_SERIAL
-        if (rises and is_evenly_spread(values)) or (is_long and not labels_follow(values, labels)):
+        if (rises and is_evenly_spread(values)) or (is_long and not labels_follow(values, strata)):
             return "an identifier"
     if maybe_id and low >= SMALLEST_SERIAL and rises:
         return "an identifier: long numbers that rise"
@@ -90,20 +92,20 @@ def names_rows(name: str, found: Distinct) -> str | None:
 
 
 def tells_nothing(
-    column: Column, values: NDArray[np.float64], labels: NDArray[np.int32]
+    column: Column, values: NDArray[np.float64], copies_label: Callable[[NDArray[np.float64]], bool]
 ) -> str | None:
     """Why a column cannot help with a new row, if it cannot."""
     if not _varies(values):
         return EMPTY if column.categories == ("",) or np.isnan(values[0]) else CONSTANT
     if column.blank_is_category:
         values = np.where(values == 0, np.nan, values)
-    return LABEL_COPY if _copies(values, labels) else None
+    return LABEL_COPY if copies_label(values) else None
 
 
-def labels_follow(values: NDArray[np.float64], labels: NDArray[np.int32]) -> bool:
+def labels_follow(values: NDArray[np.float64], strata: NDArray[np.integer]) -> bool:
     """Whether near values have like labels, as those of a measurement may."""
     tenths = values.argsort(kind="stable").argsort() * 10 // len(values)
-    counts = pd.crosstab(tenths, labels).to_numpy()
+    counts = pd.crosstab(tenths, strata).to_numpy()
     expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(values)
     freedom = (len(counts) - 1) * (counts.shape[1] - 1)
     excess = (np.square(counts - expected) / expected).sum() - freedom
@@ -124,7 +126,7 @@ def _words(name: str) -> list[str]:
     return [word.lower() for word in _WORDS.findall(name)]
 
 
-def _copies(values: NDArray[np.float64], labels: NDArray[np.int32]) -> bool:
+def copies_classes(values: NDArray[np.float64], labels: NDArray[np.int32]) -> bool:
     """One value for each class and one class for each value. A real predictor has more values."""
     for rows in (slice(FIRST_ROWS), slice(None)):
         filled = ~np.isnan(values[rows])

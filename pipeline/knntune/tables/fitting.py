@@ -1,5 +1,7 @@
 """Fitting a schema: each column is read, given its categories, and kept or left out."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -14,9 +16,12 @@ from knntune.threads import map_over
 
 
 def fit_schema(
-    frame: pd.DataFrame, labels: NDArray[np.int32], hints: Hints
+    frame: pd.DataFrame,
+    strata: NDArray[np.integer],
+    copies_label: Callable[[NDArray[np.float64]], bool],
+    hints: Hints,
 ) -> tuple[Schema, NDArray[np.float64]]:
-    """The schema, and the frame encoded by it."""
+    """The schema, and the frame encoded by it. Rows with like labels share one of the `strata`."""
     candidates = frame.drop(columns=list(hints.left_out))
 
     def settle(reading: Reading, cells: pd.Series) -> Reading:
@@ -24,8 +29,8 @@ def fit_schema(
         if column.name in hints.kinds:
             return _categorical(cells, as_written=True) if values is None else reading
         maybe_id = not hints.has_header and column.name == frame.columns[0]
-        column, values = _if_comparable(reading, cells, labels, maybe_id)
-        if values is not None and (why := tells_nothing(column, values, labels)):
+        column, values = _if_comparable(reading, cells, strata, maybe_id)
+        if values is not None and (why := tells_nothing(column, values, copies_label)):
             return _dropped(column.name, why)
         return column, values
 
@@ -45,12 +50,12 @@ def fit_schema(
 
 
 def _if_comparable(
-    reading: Reading, cells: pd.Series, labels: NDArray[np.int32], maybe_id: bool
+    reading: Reading, cells: pd.Series, strata: NDArray[np.integer], maybe_id: bool
 ) -> Reading:
     """The column with its values, unless they only say which row it is."""
     column, values = reading
     if column.kind == "numeric" and values is not None:
-        if why := numbers_rows(column.name, values, labels, maybe_id):
+        if why := numbers_rows(column.name, values, strata, maybe_id):
             return _dropped(column.name, why)
         if not has_no_order(column.name, values):
             return reading

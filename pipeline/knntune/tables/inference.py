@@ -32,6 +32,7 @@ _LONGEST_NUMBER = 15  # digits: float64 would merge longer ones
 
 # A column, with its values if it has an order. Categories are counted later, if they are used.
 Reading = tuple[Column, NDArray[np.float64] | None]
+Numbers = tuple[Column, NDArray[np.float64]]
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Hints:
         return by_setting if self.has_settings else otherwise
 
 
-def infer_columns(frame: pd.DataFrame, hints: Hints) -> list[Reading]:
+def infer_columns(frame: pd.DataFrame, hints: Hints, only: str | None = None) -> list[Reading]:
     """Each column's kind and spelling. One that proves no spelling follows the others."""
     columns = [cells for _, cells in frame.items()]
     samples = list(map(_sample, columns))
@@ -63,7 +64,34 @@ def infer_columns(frame: pd.DataFrame, hints: Hints) -> list[Reading]:
         except UserError:
             return _read(cells, Evidence.of(cells, len(cells)), hints, decimal, order)
 
+    if only is not None:
+        return [read(frame[only], samples[frame.columns.get_loc(only)])]
     return map_over(len(frame), read, columns, samples)
+
+
+def holds_numbers(frame: pd.DataFrame, name: str, hints: Hints) -> bool:
+    """Whether a column would be read as numbers, or be refused as such for a slip."""
+    try:
+        return infer_columns(frame[[name]], hints)[0][0].kind == "numeric"
+    except UserError:
+        return not any(map(needs_order, Evidence.of(frame[name]).texts))
+
+
+def read_numbers(
+    frame: pd.DataFrame, name: str, hints: Hints, expected: str = "numbers"
+) -> Numbers:
+    """A column that must have an order: as numbers or dates, or else an error that shows a cell."""
+    # Only text needs the other columns to show how it is spelt.
+    is_text = frame[name].dtype.kind == "O"
+    ((column, values),) = infer_columns(frame if is_text else frame[[name]], hints, only=name)
+    if values is None:  # Its digits may have passed for codes.
+        try:
+            values = (column := Column(name, "numeric")).encode(frame[name])
+        except CellError as error:
+            cell = quoted(frame[name].loc[[error.row]].iloc[0])
+            message = f"Column {name!r} has {cell}, and must hold {expected}."
+            raise CellError(message, error.row) from None
+    return column, values
 
 
 def respelled(schema: Schema, frame: pd.DataFrame, hints: Hints) -> Schema:

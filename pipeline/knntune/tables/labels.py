@@ -1,4 +1,4 @@
-"""The label column: which rows have one, and what the classes are."""
+"""A label that holds classes: which rows have one, and how each class is spelt."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -41,13 +41,18 @@ class Labels(NamedTuple):
     names: tuple[str, ...]  # Each class as the file spells it.
 
 
-def given_labels(y: Any) -> Labels:
-    """Labels from Python, which are taken as they are."""
+def one_column(y: Any) -> NDArray[Any]:
     labels = np.asarray(y)
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.ndim != 1:
         raise UserError(f"y should be a 1d array with one label a row, not shape {labels.shape}.")
+    return labels
+
+
+def given_labels(y: Any) -> Labels:
+    """Labels from Python, which are taken as they are."""
+    labels = one_column(y)
     known = ~pd.isna(labels)
     present = labels[known]
     if hasattr(y, "dropna") and not known.all():
@@ -101,15 +106,17 @@ def labels_like(cells: pd.Series, classes: NDArray[Any], spelt: tuple[str, ...])
     return Labels(codes[positions], classes, (*spelt, *new))
 
 
-def check_classes(classes: NDArray[Any], rows: int, target: str) -> None:
-    count = len(classes)
+def check_classes(labels: Labels, target: str, to_regress: str) -> None:
+    """`to_regress` tells the user how to ask for regression."""
+    classes, count, rows = labels.classes, len(labels.classes), np.count_nonzero(labels.codes >= 0)
     fractions = classes.dtype.kind == "f" and not (np.isfinite(classes).all() and is_whole(classes))
     measure = fractions and (count > min(MAX_FRACTIONS, rows / 2) or np.isinf(classes).any())
     if measure or (count > MANY_CLASSES and rows < MIN_ROWS_EACH * count):
-        what = "continuous" if classes.dtype.kind in "iuf" else "like an identifier"
+        what, remedy = "like an identifier", "Choose a target that holds classes"
+        if classes.dtype.kind in "iuf":
+            what, remedy = "continuous", f"{to_regress}, or cut it into ranges"
         raise UserError(
-            f"The label {target!r} is {what}: it has {count:,} values in {rows:,} rows. "
-            "Choose a target that holds classes, or cut this one into ranges."
+            f"The label {target!r} is {what}: it has {count:,} values in {rows:,} rows. {remedy}."
         )
     if count > MAX_CLASSES:
         raise _too_many(target, count)
@@ -121,7 +128,7 @@ def check_classes(classes: NDArray[Any], rows: int, target: str) -> None:
 def _too_many(target: str, count: int) -> UserError:
     return UserError(
         f"The label {target!r} has {count:,} values, and the limit is {MAX_CLASSES:,} classes. "
-        "Merge rare classes, or if it is continuous, cut it into ranges."
+        "Merge rare classes, or if it is continuous, ask for regression."
     )
 
 

@@ -174,6 +174,10 @@ class Schema:
             values[number] = list(map(Column.encode_cell, self.used, cells, repeat(row)))
         return values
 
+    def find_blanks(self, values: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Which of the encoded cells were blank."""
+        return np.isnan(values) | (values == 0) & [c.blank_is_category for c in self.used]
+
     def positions(self, header: pd.Index) -> list[int]:
         """Where each used column stands in a frame with this header."""
         names = tuple(map(str, header.tolist()))

@@ -13,11 +13,13 @@ class TableSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     target: str | None = Field(None, description="The label's column; the last one if unset.")
+    task: str | None = Field(None, description="What the label means; told from it if unset.")
     drop: Annotated[tuple[str, ...], BeforeValidator(_several)] = Field(
         (), description="Columns to leave out."
     )
     group: str | None = Field(None, description="Rows that share this value stay together.")
     time: str | None = Field(None, description="Earlier rows train, and later rows test.")
+    weight: str | None = Field(None, description="How much each row counts.")
     kinds: dict[str, Literal["numeric", "categorical", "datetime"]] = Field(
         {}, description="How to read these columns, which are then never left out."
     )

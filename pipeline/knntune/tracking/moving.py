@@ -1,50 +1,24 @@
 """A project's folder may be moved or copied, though MLflow and the journal hold absolute paths."""
 
-import sqlite3
-from contextlib import closing
-from itertools import product
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 from urllib.request import url2pathname
 
-import mlflow
-from sqlalchemy import make_url
+from knntune.tracking.database import artifact_places, move_places, sqlite_file
 
 _ARTIFACTS = "mlruns"
-# Where MLflow's database holds the places of files. It has no call that changes them.
-_PLACES = (
-    ("experiments", "artifact_location"),
-    ("runs", "artifact_uri"),
-    ("logged_models", "artifact_location"),
-    ("model_versions", "storage_location"),
-    ("model_versions", "source"),
-)
-
-
-def sqlite_file() -> Path | None:
-    """The store's file, unless it is a server or another kind of database."""
-    uri = mlflow.get_tracking_uri()
-    return Path(make_url(uri).database or "") if uri.startswith("sqlite:") else None
 
 
 def follow_move() -> None:
     """If the store's files have come along to a new place, have the store look for them there."""
     if not (file := sqlite_file()) or not file.is_file():
         return
-    with closing(sqlite3.connect(file, timeout=20)) as database, database:
-        if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'runs'").fetchone():
-            return
-        places = "SELECT artifact_uri FROM runs UNION SELECT artifact_location FROM experiments"
-        here = f"{file.resolve().parent}/{_ARTIFACTS}/"
-        known = (place for (place,) in database.execute(places) if place)
-        suspects = (place for place in known if "%" in place or not place.startswith(here))
-        moves = set(filter(None, map(_find_move, suspects)))
-        for (old, new), (table, column) in product(sorted(moves), _PLACES):
-            database.execute(
-                f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                f"WHERE substr({column}, 1, length(:old)) = :old",
-                {"old": f"{old}/{_ARTIFACTS}/", "new": f"{new}/{_ARTIFACTS}/"},
-            )
+    here = f"{file.resolve().parent}/{_ARTIFACTS}/"
+    suspects = (
+        place for place in artifact_places(file) if "%" in place or not place.startswith(here)
+    )
+    moves = sorted(set(filter(None, map(_find_move, suspects))))
+    move_places(file, ((f"{old}/{_ARTIFACTS}/", f"{new}/{_ARTIFACTS}/") for old, new in moves))
 
 
 def _find_move(place: str) -> tuple[str, str] | None:

@@ -17,7 +17,7 @@ def log_declines(
     for decline in declines:
         name, counts = decline.name, range(len(decline.plain))
         metrics += curve(f"{name}/knntune_error", decline.tuned, decline.tuned.values(), moment)
-        metrics += curve(f"{name}/majority_error", [0], [decline.majority], moment)
+        metrics += curve(f"{name}/majority_error", [0], [decline.constant], moment)
         for summary, errors in decline.over_k.items():
             metrics += curve(f"{name}/{summary}", counts, errors, moment)
     params = [] if pass_mark is None else [Param("scores.pass_mark", str(pass_mark))]

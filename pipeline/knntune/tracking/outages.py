@@ -11,7 +11,7 @@ from mlflow.utils.credentials import get_default_host_creds
 from mlflow.utils.rest_utils import http_request
 
 from knntune.errors import exhaustion
-from knntune.tracking.moving import sqlite_file
+from knntune.tracking.database import sqlite_file
 from knntune.tracking.server import remote_server
 
 # A server that is busy, or a proxy whose server is away. MLflow itself answers 500 to any failure
@@ -34,7 +34,11 @@ def is_outage(error: Exception) -> bool:
 
 
 def with_servers_message(error: Exception) -> Exception:
-    """MLflow's client drops the answer to a failed upload, so ask again with an empty file."""
+    """MLflow's client drops the answer to a failed upload, so ask again with an empty file.
+
+    Only its private `http_request` sends the user's credentials. `tests/tracking/test_outage.py`
+    fails if that changes.
+    """
     upload = _UPLOAD.search(str(error))
     if not (upload and _GAVE_UP.search(str(error)) and remote_server()):
         return error

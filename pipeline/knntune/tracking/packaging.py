@@ -51,10 +51,11 @@ def _environment() -> dict[str, object]:
 
 
 def _signature(model: Model) -> ModelSignature:
+    labels = model.task.decode(model.members[0].voters.targets[:1])
     # MLflow's own types refuse ordinary rows (whole numbers for `double`, blanks for `long`).
     # The model checks its input itself.
     return ModelSignature(
         inputs=Schema([ColSpec(AnyType(), name) for name in model.schema.names]),
-        outputs=Schema([ColSpec(_LABEL_TYPES.get(model.classes.dtype.kind, "string"))]),
-        params=ParamSchema([ParamSpec(served.PROBABILITIES, "boolean", default=False)]),
+        outputs=Schema([ColSpec(_LABEL_TYPES.get(labels.dtype.kind, "string"))]),
+        params=ParamSchema([ParamSpec(model.task.details, "boolean", default=False)]),
     )

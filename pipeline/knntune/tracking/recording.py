@@ -3,14 +3,16 @@
 Nothing here waits for the store, so files that are handed over must outlast the run.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import RunTag
 
+from knntune.datasets.identity import digest
 from knntune.evaluation.dependence import Dependence
+from knntune.halting import Stop
 from knntune.model.candidate import Candidate
 from knntune.tracking import store
 from knntune.tracking.registry import log_model
@@ -18,7 +20,6 @@ from knntune.tracking.runs import OpenRun, Sections, metrics, now, open_run, set
 from knntune.tracking.trial_runs import TrialRuns
 from knntune.tracking.views import describe, links, save_view
 from knntune.tuning.assessment import Assessment
-from knntune.tuning.budget import Budget
 from knntune.tuning.trials import Trial
 
 
@@ -28,13 +29,15 @@ def record_study(
     dependence: Dependence,
     journal: Path,
     settings: Sections,
-    budget: Budget,
+    stop: Stop,
+    seconds_left: Callable[[], float],
     run_id: str | None,
 ) -> Iterator["Recorder"]:
-    tags = {store.DIGEST: dependence.table.digest, store.JOURNAL: str(journal.resolve())}
+    tags = {store.DIGEST: digest(dependence.table), store.JOURNAL: str(journal.resolve())}
+    tags |= {store.TASK: dependence.table.task.name}
     tags |= {store.DATA: str(data.resolve())} if data else {}
     name = f"study of {data.name if data else 'the sample'}"
-    with open_run(name, tags, settings, budget, run_id) as opened:
+    with open_run(name, tags, settings, stop, seconds_left, run_id) as opened:
         opened.write(lambda: save_view(opened.run, settings["study"]["scoring"]))
         opened.write(lambda: _log_split(opened.id, dependence))
         recorder = Recorder(opened, resumed=run_id is not None)
@@ -96,7 +99,7 @@ class Recorder:
             "test_error": assessment.test_error,
             "test_error_low": low,
             "test_error_high": high,
-            f"test_{assessment.scoring}": assessment.test_score,
+            f"test_{assessment.card.chosen.name}": assessment.test_score,
             **{f"baseline_error/{name}": error for name, error in assessment.baselines.items()},
         }
         if assessment.shuffled_error is not None:

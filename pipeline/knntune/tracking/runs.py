@@ -1,5 +1,6 @@
 """Open a command's run, and end it whatever happens."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, wait
@@ -15,12 +16,13 @@ from mlflow.entities import Metric, Param, Run
 from mlflow.environment_variables import MLFLOW_RUN_ID
 
 from knntune.errors import UserError
+from knntune.halting import Stop
 from knntune.threads import in_background
 from knntune.tracking import store
+from knntune.tracking.database import forget_params
 from knntune.tracking.moving import follow_move
 from knntune.tracking.server import remote_server
 from knntune.tracking.writer import Writer
-from knntune.tuning.budget import Budget
 
 Sections = Mapping[str, Mapping[str, Any]]
 
@@ -56,11 +58,16 @@ class OpenRun:
 
 @contextmanager
 def open_run(
-    name: str, tags: dict[str, str], settings: Sections, budget: Budget, run_id: str | None = None
+    name: str,
+    tags: dict[str, str],
+    settings: Sections,
+    stop: Stop,
+    seconds_left: Callable[[], float] = lambda: math.inf,
+    run_id: str | None = None,
 ) -> Iterator[OpenRun]:
     """A new run, the one of `mlflow run`, or `run_id` again; with its settings logged.
 
-    If the store refuses something, the budget is stopped. The caller then tells `OpenRun.refusal`.
+    If the store refuses something, a stop is requested. The caller then tells `OpenRun.refusal`.
     """
     # On a thread, so that Ctrl-C cannot come between the run's start and our knowing of it.
     starting = in_background(lambda: _start(name, tags, run_id))
@@ -70,7 +77,7 @@ def open_run(
         except KeyboardInterrupt:
             MlflowClient().set_terminated(_started(starting).info.run_id, "KILLED")
             raise
-    opened, status = OpenRun(run, Writer(budget.stop)), "FAILED"
+    opened, status = OpenRun(run, Writer(stop.request)), "FAILED"
 
     def end() -> None:
         MlflowClient().set_terminated(opened.id, "FAILED" if opened.writer.refusal else status)
@@ -78,22 +85,24 @@ def open_run(
     try:
         opened.write(lambda: _log_settings(opened.id, settings))
         yield opened
-        status = "KILLED" if budget.stopped else "FINISHED"
+        status = "KILLED" if stop.requested else "FINISHED"
     except KeyboardInterrupt:
         status = "KILLED"
-        budget.stop()
+        stop.request()
         raise
     finally:
         opened.writer.submit(end)
-        opened.complete = _drain(opened.writer, budget, 0 if status == "FAILED" else _PATIENCE)
+        opened.complete = _drain(
+            opened.writer, seconds_left, 0 if status == "FAILED" else _PATIENCE
+        )
 
 
-def _drain(writer: Writer, budget: Budget, patience: float) -> bool:
+def _drain(writer: Writer, seconds_left: Callable[[], float], patience: float) -> bool:
     """Ctrl-C cuts short the wait for a store that is away, but leaves no run RUNNING."""
     try:
-        return writer.wait(lambda waited: waited >= patience or budget.left() <= 0)
+        return writer.wait(lambda waited: waited >= patience or seconds_left() <= 0)
     except KeyboardInterrupt:
-        return _drain(writer, budget, 0)
+        return _drain(writer, seconds_left, 0)
     finally:
         writer.close()
 
@@ -130,7 +139,7 @@ def set_params(run_id: str, values: Mapping[str, Any]) -> bool:
     client = MlflowClient()
     logged = client.get_run(run_id).data.params
     changed = [name for name, value in values.items() if logged.get(name, str(value)) != str(value)]
-    stuck = [] if store.forget_params(run_id, changed) else changed
+    stuck = [] if forget_params(run_id, changed) else changed
     client.log_batch(run_id, params=[p for p in params(values) if p.key not in stuck])
     return not stuck
 

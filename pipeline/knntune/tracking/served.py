@@ -18,8 +18,6 @@ from knntune.tables.inference import Hints, respelled
 from knntune.tracking.bundling import INSTALLED, PACKAGE, is_installed_alike
 from knntune.tracking.shortcuts import IS_CSV, take_input_as_it_comes
 
-PROBABILITIES = "probabilities"
-
 
 @dataclass(frozen=True)
 class ServedModel:
@@ -27,28 +25,28 @@ class ServedModel:
     folder: str
 
     def predict(self, rows: Any, params: dict[str, Any] | None = None) -> np.ndarray | pd.DataFrame:
-        """Labels, or with `params={"probabilities": True}` one column for each class."""
+        """The answers or, if `params` ask for them, probabilities or intervals."""
         try:
             rows, model = to_pandas(rows), self.model
             schema = model.schema
             if rows.attrs.get(IS_CSV):  # Read as `knntune predict` would read that file.
                 schema = respelled(schema, rows, Hints(has_settings=False))
-            probabilities = model.probabilities(schema.encode(rows))
-            if params and params.get(PROBABILITIES):
-                return pd.DataFrame(probabilities, rows.index, model.class_names)
-            return model.classes[probabilities.argmax(axis=1)]
+            estimates = model.estimate(schema.encode(rows))
+            if params and params.get(model.task.details):
+                return model.task.detail_table(estimates).set_axis(rows.index)
+            return model.decide(estimates)
         except UserError as error:
             # MLflow's server passes on the message, as a 400, of its own exceptions only.
             raise MlflowException.invalid_parameter_value(str(error)) from None
 
     def get_raw_model(self) -> Any:
-        """The same model as a fitted `TunedKNNClassifier`, of the installed knntune if any.
+        """The same model as a fitted estimator, of the installed knntune if any.
 
         This needs knntune's requirements.
         """
         if PACKAGE != INSTALLED and find_spec(INSTALLED):
             return _load_with_installed(self.folder).get_raw_model()
-        return import_module(PACKAGE).TunedKNNClassifier.from_model(self.model)
+        return import_module(f"{PACKAGE}.tuning.self_tuning").as_estimator(self.model)
 
 
 def _load_pyfunc(folder: str, loader: str = __name__) -> ServedModel:

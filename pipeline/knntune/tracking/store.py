@@ -16,7 +16,8 @@ from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from knntune.errors import UserError, exhaustion
-from knntune.tracking.moving import follow_move, sqlite_file
+from knntune.tracking.database import sqlite_file
+from knntune.tracking.moving import follow_move
 from knntune.tuning.trials import SELECTION_SCORE
 
 # Tags that MLflow's docs reserve.
@@ -26,6 +27,7 @@ DIGEST = "data_digest"
 DATA = "data_path"
 JOURNAL = "optuna_journal"
 SPLIT = "split"
+TASK = "task"
 BEST_TRIAL = "best_trial"
 # Tags of a trial's run.
 TRIAL = "trial"
@@ -70,16 +72,6 @@ def create_sqlite_store() -> None:
                 if not file.exists():
                     draft.rename(file)
             lock.unlink(missing_ok=True)
-
-
-def forget_params(run_id: str, names: list[str]) -> bool:
-    """Whether they could be taken off the run. MLflow has no call for it, but a file allows it."""
-    if names and (file := sqlite_file()):
-        with closing(sqlite3.connect(file, timeout=20)) as database, database:
-            statement = "DELETE FROM params WHERE run_uuid = ? AND key = ?"
-            database.executemany(statement, [(run_id, name) for name in names])
-        return True
-    return not names
 
 
 def existing_store() -> MlflowClient:

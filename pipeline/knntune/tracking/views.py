@@ -12,6 +12,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 
 from knntune.model.candidate import Candidate
+from knntune.scores import scorecard
 from knntune.tracking.store import TRIAL, WINNER, trials_filter
 from knntune.tuning.assessment import Assessment
 from knntune.tuning.trials import SELECTION_SCORE
@@ -38,9 +39,9 @@ def save_view(study: Run, scoring: str) -> None:
     widths |= {f"params.`{name}`": 130 for name in Candidate().params if name not in ("k", "p")}
     widths |= {f"tags.`{name}`": 80 for name in (TRIAL, WINNER)}
     layout = {"attributes.`Run Name`": 320, "runDateAndNestInfo": 140, **widths, "duration": 90}
+    curves = "error", scorecard(scoring).fit.name
     charts: list[dict[str, object]] = [
-        {"type": "LINE", "metricKey": "curve/error", "lineSmoothness": 0},
-        {"type": "LINE", "metricKey": "curve/accuracy", "lineSmoothness": 0},
+        *({"type": "LINE", "metricKey": f"curve/{name}", "lineSmoothness": 0} for name in curves),
         {
             "type": "PARALLEL",
             "selectedParams": [],
@@ -70,12 +71,12 @@ def save_view(study: Run, scoring: str) -> None:
 
 def describe(assessment: Assessment, links: dict[str, str]) -> str:
     """The summary at the top of a study's page, in Markdown."""
-    study, (low, high) = assessment.study, assessment.interval
-    rivals = ", ".join(f"{name} {error:.1%}" for name, error in assessment.baselines.items())
+    study, error = assessment.study, assessment.card.error
+    own, low, high = (error.spell(x, 1) for x in (assessment.test_error, *assessment.interval))
+    rivals = ", ".join(f"{name} {error.spell(x, 1)}" for name, x in assessment.baselines.items())
     paragraphs = [
         f"**Winner** of {len(study.trials)} trials: {_text(study.best.candidate.describe())}",
-        f"**Test error {assessment.test_error:.1%}** (95% interval {low:.1%} to {high:.1%}). "
-        f"On the same rows: {rivals}.",
+        f"**Test {error.title} {own}** (95% interval {low} to {high}). On the same rows: {rivals}.",
         *map(_text, assessment.caveats),
         " · ".join(f"[{page}]({links[page]})" for page in ("Trials", "Curves", "Report")),
         *(_text(sentence) for sentence in (*assessment.verdicts, *assessment.notes)),

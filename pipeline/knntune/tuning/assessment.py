@@ -1,23 +1,32 @@
-"""The winner's error on rows that influenced nothing, and what it means."""
+"""Predict rows that influenced nothing with the winner and its rivals, and say what that shows."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from knntune.datasets.dataset import Dataset
 from knntune.evaluation import notes, verdicts
-from knntune.evaluation.baselines import FOREST, LOGISTIC, MAJORITY, trains_on_all
+from knntune.evaluation.baselines import FOREST, TEXTBOOK, baseline_estimates, trains_on_all
+from knntune.evaluation.curves import Evaluator
 from knntune.evaluation.dependence import Dependence
 from knntune.evaluation.design import Design
 from knntune.evaluation.intervals import error_interval, find_clusters
 from knntune.evaluation.leaks import describe_leaks, find_leaks
-from knntune.evaluation.predictions import Predictions
-from knntune.evaluation.scores import score
-from knntune.tuning.budget import Budget
-from knntune.tuning.result import StudyResult
-from knntune.tuning.shuffling import shuffled_error
-from knntune.tuning.testing import WINNER, predict_test_rows
+from knntune.evaluation.sampling import Sample
+from knntune.evaluation.splits import Rows, make_folds
+from knntune.scores import Scorecard
+from knntune.tasks.task import Floats, Predictions
+from knntune.threads import count_threads
+from knntune.tuning.budget import SHUFFLED_FOLDS, TEST_REFIT, Budget
+from knntune.tuning.result import RUSHED, Refit, StudyResult
 
+Estimates = dict[str, Floats]  # Each model's, for some test rows.
+
+WINNER = "tuned k-NN"
 # In nested folds each row also trains the others' models, so their errors vary together, and the
 # variance is more than a binomial's. Set by benchmarks/coverage.py.
 NESTED_INFLATION = 1.4
@@ -27,26 +36,45 @@ _OUTRUN = (
     "The outer folds' studies did not all get as far as the winner's trial, so the error is that "
     "of a shorter search, and probably too high."
 )
+# Rows are predicted in random order: the first whatever the time, and the rest so many at once.
+_FIRST_ROWS, _BLOCK_ROWS = 1000, 2000
+# The figure for shuffled folds is only for comparison, so it is rough: it takes as many folds as
+# hold the first number of rows, scores no more than the second, and learns from the third.
+_FEWEST_SCORED, _MOST_SCORED, _MOST_LEARNED = 200, 2000, 4000
+_SHUFFLED_KS = range(1, 32, 2)
 
 
 @dataclass(frozen=True)
 class Assessment:
     """A study, and how its way of choosing a model does on new rows."""
 
-    study: StudyResult  # the one that is logged, and whose winner ships
+    study: StudyResult  # The one that is logged, and whose winner ships.
     method: str
-    scoring: str
     test: Predictions
-    test_error: float
-    interval: tuple[float, float]  # 95%, of the error
-    test_score: float  # by `scoring`
-    baselines: dict[str, float]  # each rival's error on the same rows
-    baseline_scores: dict[str, float]  # and its score
-    dependence: Dependence  # how the rows were split
-    shuffled_error: float | None  # and what shuffled folds would have claimed instead
-    leaks: list[str]  # the columns that give the label away
-    verdicts: tuple[str, ...]  # what the result means
-    notes: tuple[str, ...]  # how it was measured
+    errors: dict[str, float]  # Of the winner, and then of each rival on the same rows.
+    scores: dict[str, float]  # The same, by the study's scoring.
+    interval: tuple[float, float]  # 95%, of the winner's error.
+    dependence: Dependence  # How the rows were split,
+    shuffled_error: float | None  # and what shuffled folds would have claimed instead.
+    leaks: list[str]  # The columns that give the label away.
+    verdicts: tuple[str, ...]  # What the result means.
+    notes: tuple[str, ...]  # How it was measured.
+
+    @property
+    def card(self) -> Scorecard:
+        return self.study.settings.scorecard
+
+    @property
+    def test_error(self) -> float:
+        return self.errors[WINNER]
+
+    @property
+    def test_score(self) -> float:
+        return self.scores[WINNER]
+
+    @property
+    def baselines(self) -> dict[str, float]:
+        return {name: error for name, error in self.errors.items() if name != WINNER}
 
     @property
     def split(self) -> dict[str, Any]:
@@ -59,50 +87,146 @@ class Assessment:
 
 
 def assess(
-    design: Design, dependence: Dependence, studies: list[StudyResult], budget: Budget
+    design: Design, dependence: Dependence, studies: list[StudyResult], final: Refit, budget: Budget
 ) -> Assessment:
-    """Test the studies that ran on the design's tunings."""
-    study, scoring = studies[0], studies[0].settings.scoring
-    tested, rivals = predict_test_rows(design, studies, budget)
-    winner = rivals.pop(WINNER)
-    if scoring == "roc_auc" and MAJORITY in rivals:
-        # Its shares differ a little from fold to fold, which would pass for a ranking of the rows.
-        by_fold = rivals[MAJORITY].probabilities
-        level = np.broadcast_to(by_fold.mean(axis=0), by_fold.shape)
-        rivals[MAJORITY] = replace(rivals[MAJORITY], probabilities=level)
-    clusters = find_clusters(design.source, tested)
-    inflation = NESTED_INFLATION if design.method == "nested" else 1.0
-    repeated = design.repeats_training()[tested]
+    """Test the studies that ran on the design's tunings. `final` is the model that ships."""
+    study, card, task = studies[0], studies[0].settings.scorecard, design.source.task
+    tested, models, is_rushed = _predict_test_rows(design, studies, final, budget)
+    budget = budget.after_testing(len(tested) * task.width, card.chosen)
+    if card.chosen.ranks_rows and (constant := models.get(task.constant_rival)):
+        # It differs a little from fold to fold, which would pass for a ranking of the rows.
+        level = np.broadcast_to(constant.estimates.mean(axis=0), constant.estimates.shape)
+        models[task.constant_rival] = replace(constant, estimates=level)
+    winner, rivals = models[WINNER], {name: m for name, m in models.items() if name != WINNER}
+    clusters, repeated = find_clusters(design.source, tested), design.repeats_training[tested]
     whole = trains_on_all(design.most_trained)
-    sampled = [] if whole else [name for name in rivals if name in (LOGISTIC, FOREST)]
+    sampled = [] if whole else [name for name in rivals if name in (task.linear_rival, FOREST)]
+    inflation = NESTED_INFLATION if design.method == "nested" else 1.0
     if design.source.places is not None:
         inflation *= STRETCH_INFLATION
     outrun = any(each.cut_short and len(each.trials) <= study.best.number for each in studies)
     return Assessment(
         study=study,
         method=design.method,
-        scoring=scoring,
         test=winner,
-        test_error=winner.error,
-        interval=error_interval(winner.wrong, clusters, inflation),
-        test_score=score(scoring, winner.truth, winner.probabilities),
-        baselines={name: rival.error for name, rival in rivals.items()},
-        baseline_scores={
-            name: score(scoring, rival.truth, rival.probabilities) for name, rival in rivals.items()
-        },
+        errors={name: card.error.of(model) for name, model in models.items()},
+        scores={name: card.chosen.of(model) for name, model in models.items()},
+        interval=error_interval(winner, clusters, inflation),
         dependence=dependence,
         shuffled_error=shuffled_error(dependence, study, budget),
         leaks=find_leaks(design.dataset),
         verdicts=(
-            *verdicts.compare(winner, rivals, scoring, clusters, inflation, repeated, sampled),
-            *verdicts.overlap(winner),
+            *verdicts.compare(winner, rivals, card.chosen, clusters, inflation, repeated, sampled),
+            *task.verdicts(winner),
         ),
         notes=(
             *study.notes(),
-            *([_OUTRUN] if outrun else []),
+            *[RUSHED] * (is_rushed or final.is_rushed),
+            *[_OUTRUN] * outrun,
             *notes.describe_test(design, tested),
             *notes.describe_repeats(design.dataset),
-            *notes.describe_untested(winner),
-            *notes.describe_baselines(design, MAJORITY in rivals),
+            *task.notes(winner, design.dataset.task),
+            *notes.describe_baselines(design, FOREST in rivals),
         ),
     )
+
+
+def shuffled_error(dependence: Dependence, study: StudyResult, budget: Budget) -> float | None:
+    """The least error over k that shuffled folds give the textbook geometry and the best one.
+
+    If that learned no metric, one that does is tried too, as it would find a key among the columns.
+    None if the rows were shuffled in any case, or if there is no time.
+    """
+    if dependence.by == "random":
+        return None
+    table, settings = dependence.unrelated, study.settings
+    geometries = [trial.candidate.geometry for trial in (study.trials[0], study.best)]
+    if study.best.candidate.metric_learning == "none":
+        tried = (trial.candidate.geometry for trial in study.trials)
+        geometries += [each for each in tried if each.metric_learning == "weights"][:1]
+    start, folds = budget.now(), make_folds(table, settings.folds, settings.seed)
+    folds = folds[: max(2, math.ceil(_FEWEST_SCORED / len(folds[0][1])))]
+    ks = [k for k in settings.space.k or _SHUFFLED_KS if k <= min(len(train) for train, _ in folds)]
+    votes, threads = [(study.best.candidate.vote, "none")], count_threads(settings.n_jobs)
+    sample = Sample(_MOST_SCORED, _MOST_LEARNED)
+    evaluator = Evaluator(table, folds, votes, table.task.default_score, threads, sample)
+    searches = (
+        budget.within(SHUFFLED_FOLDS, partial(evaluator.curves, geometry, ks), start)
+        for geometry in dict.fromkeys(geometries)
+    )
+    return min((float(c[0].scores["error"].min()) for c in searches if c), default=None)
+
+
+def _predict_test_rows(
+    design: Design, studies: list[StudyResult], final: Refit, budget: Budget
+) -> tuple[Rows, dict[str, Predictions], bool]:
+    """The positions that were tested, each model's answers, and whether a refit was rushed."""
+    source, score = design.source, studies[0].settings.scorecard.chosen
+    studies, promised = studies[-len(design.splits) :], budget.for_baselines(design)
+    promised *= promised < budget.spare()
+    tested: list[Rows] = []
+    parts: list[Estimates] = []
+    is_rushed = False
+    for study, (_, offered) in zip(studies, design.splits, strict=True):
+        order = np.random.default_rng(study.settings.seed).permutation(offered)
+        wanted = order[: math.ceil(len(offered) * design.to_test / design.set_aside)]
+        share, own = 1 / (len(studies) - len(parts)), budget.keeping(promised)
+        refit = partial(study.refit, rows=study.rows, budget=own, share=share * TEST_REFIT)
+        winner = final if len(study.rows) == len(final.rows) else refit(study.best)
+        refits = {WINNER: winner, TEXTBOOK: refit(study.trials[0])}
+        is_rushed |= any(each.is_rushed for each in refits.values())
+        parts.append(_by_neighbours(source, wanted, study, refits, own, share))
+        tested.append(wanted[: len(parts[-1][WINNER])])
+        budget = budget.after_testing(parts[-1][WINNER].size, score)
+
+    def with_baselines() -> list[Estimates]:
+        triples = zip(parts, tested, studies, strict=True)
+        return [part | _by_baselines(source.values[rows], study) for part, rows, study in triples]
+
+    if promised:
+        parts = budget.within(1, with_baselines) or parts
+    rows = np.concatenate(tested)
+    pooled = {name: _pool(source, rows, (part[name] for part in parts)) for name in parts[0]}
+    return np.sort(rows), pooled, is_rushed
+
+
+def _by_neighbours(
+    source: Dataset,
+    wanted: Rows,
+    study: StudyResult,
+    refits: dict[str, Refit],
+    budget: Budget,
+    share: float,
+) -> Estimates:
+    """For as many of `wanted` as this share of the time allows. Their targets are never read."""
+    models, score = list(map(study.model, refits.values())), study.settings.scorecard.chosen
+
+    def predict(rows: Rows) -> list[Floats]:
+        return [model.estimate(source.values[rows]) for model in models]
+
+    blocks, began = [predict(wanted[:_FIRST_ROWS])], budget.now()
+    for start in range(_FIRST_ROWS, len(wanted), _BLOCK_ROWS):
+        left = budget.after_testing((start + _BLOCK_ROWS) * source.task.width, score)
+        rows = wanted[start : start + _BLOCK_ROWS]
+        if not (block := left.within(share, partial(predict, rows), began)):
+            break
+        blocks.append(block)
+    return dict(zip(refits, map(np.concatenate, zip(*blocks, strict=True)), strict=True))
+
+
+def _by_baselines(queries: Floats, study: StudyResult) -> Estimates:
+    settings = study.settings
+    return baseline_estimates(
+        study.dataset.take(study.rows),
+        queries,
+        balanced=settings.scorecard.chosen.class_weight != "none",
+        seed=settings.seed,
+        n_jobs=settings.n_jobs,
+    )
+
+
+def _pool(source: Dataset, tested: Rows, parts: Iterable[Floats]) -> Predictions:
+    """One model's answers from all splits, in the file's order."""
+    rows, estimates = np.sort(tested), np.concatenate(list(parts))[tested.argsort()]
+    known = source.rows[rows], source.targets[rows], source.weights_at(rows)
+    return Predictions(source.task, *known, source.task.widened(estimates))

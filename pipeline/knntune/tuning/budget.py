@@ -1,50 +1,202 @@
-"""The time that a run has left, and how it is shared out.
+"""What a run can afford: its time, the rows that its trials use, and its memory.
 
-Trials, refits, test rows and baselines can each be cut short, and run within a share of the time.
-What cannot, such as saving the model, has its time kept back.
+Trials, refits, test rows and baselines can each be cut short, and run `within` a share of the time.
+What cannot, such as saving the model, has its time kept back. A budget never changes: whoever keeps
+time back gets a smaller one.
+
+Samples and memory are told from the table's shape and read no clock, so the same settings give the
+same study on any machine. The constants are rough, and were read off `benchmarks/large.py`.
 """
 
 import math
-from contextlib import AbstractContextManager
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from statistics import mean
 from time import monotonic
 
-from knntune.halting import halting
+from knntune.datasets.dataset import Dataset
+from knntune.evaluation.baselines import baseline_seconds
+from knntune.evaluation.design import Design
+from knntune.evaluation.sampling import Sample
+from knntune.halting import Result, Stop, attempt
+from knntune.learners import LEARNERS
+from knntune.learners.features import count_features
+from knntune.learners.lineage import MOST_LEARNED, MOST_SCALED
+from knntune.memory import require_memory
+from knntune.neighbors.costs import INTEGER_POWERS, Costs
+from knntune.scores.score import Score
+from knntune.threads import count_threads
+from knntune.tuning.space import Scope
+from knntune.tuning.study_settings import StudySettings
 
-# After a stop, the work that can be cut short gets this many seconds.
-GRACE = 4.0
+GRACE = 4.0  # After a stop, the work that can be cut short gets this many seconds.
+# Shares of the spare time: to refit the model that ships, whose test needs the rest; to refit each
+# model of a test; and to see what shuffled folds would have claimed.
+FINAL_REFIT, TEST_REFIT, SHUFFLED_FOLDS = 0.5, 0.3, 0.1
+# Shares of a limit: the most that is kept for the refits and the test rows, and for the baselines,
+# which are left out if they would need more.
+_MOST_WANTED, _MOST_FOR_BASELINES = 0.15, 0.2
+# The report, the last of the logging and the exit: seconds in all, and for each row.
+_CLOSING_SECONDS, _CLOSING_SECONDS_PER_ROW = 1.5, 1e-6
+_SECONDS_PER_CELL = 5e-8  # To embed and index a cell of the table, or save it in a model.
+# To compare the models on one estimate of a test row and write it out, and to rank it.
+_ESTIMATE_SECONDS, _RANKING_SECONDS = 1.5e-6, 1.1e-5
+
+# A trial scores this many rows, or as many as this many cycles search if that is more.
+_USUAL_ROWS, _USUAL_CYCLES = 25_000, 5e9
+# Under a limit, a trial gets this many cycles for each second of it, so that about sixteen fit on
+# two cores; but it scores no fewer rows than these.
+_CYCLES_PER_SECOND, _FEWEST_ROWS = 6e7, 1000
+# Under a limit, rows x rows x (features + overhead) that a metric learns from, for each second of
+# it; but no fewer rows than these, as its batches get no smaller.
+_PAIRS_PER_SECOND, _PAIR_OVERHEAD, _FEWEST_LEARNED = 2e9, 50, 6000
+# To count one row's vote at one k, and to rank it for one class.
+_VOTE_CYCLES, _RANKING_CYCLES = 40, 200
+_CALL_CYCLES = 5000  # Of a metric that is a Python function.
+_LIBRARY_BYTES = 200e6  # Of code that is loaded after the study has begun.
 
 
+@dataclass(frozen=True)
 class Budget:
-    """Counts from when it is made."""
-
-    def __init__(self, limit: float | None = None) -> None:
-        self.limit = limit
-        self.closing = 0.0  # Seconds kept back for what comes last.
-        self.kept = 0.0  # And for other work that has been promised.
-        self.has_winner = False  # From then on, a stop still ends with a model.
-        self._started, self._stopped = monotonic(), math.inf
-
-    @property
-    def stopped(self) -> bool:
-        return self._stopped < math.inf
-
-    def stop(self) -> None:
-        """End the trials now, and hurry through the rest. A signal handler may call it."""
-        self._stopped = min(self._stopped, monotonic())
+    limit: float | None = None
+    stop: Stop = field(default_factory=Stop)  # It ends the trials, and hurries the rest.
+    started: float = field(default_factory=lambda: monotonic())
+    closing: float = 0.0  # Seconds kept back for what comes last, even after a stop.
+    kept: float = 0.0  # And for other work that has been promised.
 
     def left(self) -> float:
-        end = self._started + (self.limit or math.inf)
-        return min(end, self._stopped + GRACE + self.closing) - monotonic()
+        end = self.started + (self.limit or math.inf)
+        return min(end, self.stop.at + GRACE + self.closing) - monotonic()
 
     def spare(self) -> float:
         return self.left() - self.closing - self.kept
 
-    def share(self, fraction: float) -> AbstractContextManager[None]:
-        """A block that is left once it has had this fraction of the spare time."""
-        start = monotonic()
+    def keeping(self, seconds: float) -> "Budget":
+        return replace(self, kept=self.kept + seconds)
+
+    def with_report(self, rows: int) -> "Budget":
+        return replace(self, closing=_CLOSING_SECONDS + _CLOSING_SECONDS_PER_ROW * rows)
+
+    def after_testing(self, estimates: int, score: Score) -> "Budget":
+        """With the time kept back that it will take to judge so many estimates."""
+        return self.keeping(estimates * (_ESTIMATE_SECONDS + _RANKING_SECONDS * score.ranks_rows))
+
+    def for_baselines(self, design: Design) -> float:
+        """Their seconds; 0 if they are not wanted, or would take too much of the time."""
+        dataset, sizes = design.dataset, [len(training) for training, _ in design.splits]
+        seconds = baseline_seconds(sizes, dataset.values.shape[1], dataset.task.width)
+        affordable = seconds <= _MOST_FOR_BASELINES * (self.limit or math.inf)
+        return seconds * (design.baselines and affordable)
+
+    def within(
+        self, share: float, work: Callable[[], Result], since: float | None = None
+    ) -> Result | None:
+        """The work's result, or None if it needed more than this share of the spare time.
+
+        Work that comes in parts gives each of them the moment `since` which the first began.
+        """
+        start = self.now() if since is None else since
 
         def is_due() -> bool:
             spent = monotonic() - start
-            return spent > fraction * (spent + self.spare())
+            return spent > share * (spent + self.spare())
 
-        return halting(is_due)
+        return attempt(work, is_due)
+
+    @staticmethod
+    def now() -> float:
+        return monotonic()
+
+
+@dataclass(frozen=True)
+class Reserve:
+    """The time that must be left when the trials end."""
+
+    budget: Budget
+    design: Design | None
+    needed: float  # For what cannot be cut short,
+    wanted: float  # and for what can.
+
+    @classmethod
+    def of(cls, budget: Budget, dataset: Dataset, design: Design | None) -> "Reserve":
+        cells = len(dataset) * count_features(dataset.schema.n_categories, learned=False)
+        # The model that ships, and for each test the winner and the textbook setting.
+        needed = _SECONDS_PER_CELL * cells * (1 + 2 * len(design.splits) if design else 1)
+        needed += budget.for_baselines(design) if design else 0
+        return cls(budget, design, needed, _MOST_WANTED * (budget.limit or 0))
+
+    def judged_by(self, seconds: list[float], scored: int, relearns: bool) -> "Reserve":
+        """A smaller one, if trials of these seconds, each scoring so many rows, allow it."""
+        tests, tested = (len(self.design.splits), self.design.to_test) if self.design else (0, 0)
+        refits = relearns * (1 + tests) * max(seconds) / 2
+        searches = mean(seconds) * (1 + 2 * tested / scored)  # To calibrate, and to test.
+        return replace(self, wanted=min(_MOST_WANTED * (self.budget.limit or 0), refits + searches))
+
+    def is_reached(self) -> bool:
+        return self.budget.stop.requested or self.budget.spare() < self.needed + self.wanted
+
+    def is_spent(self) -> bool:
+        """Whether only the time for what cannot be cut short is left."""
+        return self.budget.spare() < self.needed
+
+
+def choose_sample(
+    dataset: Dataset, settings: StudySettings, scope: Scope, references: int, n_studies: int
+) -> Sample:
+    """For folds that train on so many `references`, in one of `n_studies` that share the time."""
+    seconds = (settings.time_limit or math.inf) / n_studies
+    query = _query_cycles(dataset, settings.scorecard.chosen, scope, references)
+    scored = min(
+        max(_USUAL_ROWS, _USUAL_CYCLES / query),
+        max(_FEWEST_ROWS, seconds * _CYCLES_PER_SECOND / query),
+    )
+    width = count_features(dataset.schema.n_categories, learned=True) + _PAIR_OVERHEAD
+    affordable = math.sqrt(seconds * _PAIRS_PER_SECOND / width)
+    learned = min(MOST_LEARNED, max(_FEWEST_LEARNED, affordable))
+    return Sample(settings.validation_rows or _rounded(scored), _rounded(learned))
+
+
+def _query_cycles(dataset: Dataset, score: Score, scope: Scope, references: int) -> float:
+    """To search one row at the first geometry, and to score its votes."""
+    p, metric = scope.geometries[0].p, scope.geometries[0].metric
+    if not isinstance(metric, str):
+        return references * _CALL_CYCLES
+    costs = Costs(references, count_features(dataset.schema.n_categories, learned=False), p)
+    vote = _VOTE_CYCLES + score.ranks_rows * _RANKING_CYCLES * dataset.task.width
+    votes = len(scope.ks) * len(scope.votes)
+    return costs.scan(p in INTEGER_POWERS) + costs.settle(scope.ks[-1]) + votes * vote
+
+
+def _rounded(rows: float) -> int:
+    return int(float(f"{rows:.2g}"))
+
+
+def check_memory(
+    dataset: Dataset, settings: StudySettings, scope: Scope, scored: list[int], tested: int
+) -> None:
+    """`scored` has the rows that each fold of each study scores.
+
+    The estimate assumes that no column turns out to be useless, so it is often twice the real peak.
+    """
+    (rows, columns), classes = dataset.values.shape, dataset.task.width
+    plain = count_features(dataset.schema.n_categories, learned=False)
+    offered = count_features(dataset.schema.n_categories, scope.learns)
+    learners = filter(None, (LEARNERS.get(g.metric_learning) for g in scope.geometries))
+    widest = max([offered, *(min(2 * offered, each.most_dimensions) for each in learners)])
+
+    kept = len(scored) * (8 * rows + 16 * columns * min(rows, 128))  # Positions and knots.
+    scaling = 32 * columns * min(rows, MOST_SCALED)
+    learning = 24 * offered * min(rows, MOST_LEARNED) * scope.learns
+    fitting = min(count_threads(settings.n_jobs), settings.folds) * max(scaling, learning)
+    model = rows * (8 * columns + 10 * widest + 40)  # Its rows, points, screen and targets.
+    test = model + rows * 10 * plain + 80 * tested * classes if tested else 0
+    ranking, remedy = 0, "Tune on fewer rows or columns."
+    if (score := settings.scorecard.chosen).ranks_rows:
+        ks = len(scope.allowed[: 2 * len(scope.ks)])  # Its best k is often past the first range.
+        ranking = 8 * max(scored) * ks * classes * (len(scope.votes) + 1)
+        remedy = f"Tune on fewer rows or columns, or for another score than {score.title}."
+    require_memory(
+        _LIBRARY_BYTES + kept + max(fitting, model + ranking, test),
+        f"A study of {rows:,} rows and {columns:,} columns",
+        remedy,
+    )

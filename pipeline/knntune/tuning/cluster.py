@@ -10,8 +10,8 @@ from typing import Protocol
 
 from knntune.errors import UserError
 from knntune.evaluation.curves import Curve, Evaluator
+from knntune.learners.embedding import Embedding
 from knntune.model.candidate import Geometry
-from knntune.model.embedding import Embedding
 
 
 class Scorer(Protocol):

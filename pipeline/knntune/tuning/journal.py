@@ -17,8 +17,9 @@ from optuna.storages.journal import JournalFileBackend
 
 from knntune.errors import UserError
 
-# Format 2 adds which rows belong together. `workflow/jobs.py` migrates the job of format 1.
-FORMAT_VERSION = 2
+# Format 2 adds which rows belong together, and format 3 the task and the sample weights.
+# `workflow/stored.py` migrates an older job, and `trials.py` an older trial.
+FORMAT_VERSION = 3
 
 _JOB = "knntune"  # Among the attributes of the first study.
 
@@ -31,6 +32,7 @@ class Journal:
         self._storage = storage or InMemoryStorage()
 
     def study(self, number: int) -> optuna.Study:
+        """A new view of it each time, which has cached no trials."""
         name = f"outer fold {number}" if number else "study"
         if name in optuna.get_all_study_names(self._storage):
             return optuna.load_study(study_name=name, storage=self._storage)

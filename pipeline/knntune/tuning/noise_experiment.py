@@ -10,13 +10,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from knntune.datasets.dataset import Dataset
+from knntune.datasets.loading import make_dataset
 from knntune.errors import UserError
 from knntune.evaluation.curves import Evaluator
 from knntune.evaluation.dependence import find_dependence
 from knntune.evaluation.splits import make_holdout
-from knntune.model.candidate import Geometry, Scaler
-from knntune.tables.dataset import Dataset, make_dataset
+from knntune.learners.scaling import Scaler
+from knntune.model.candidate import Geometry
+from knntune.scores import scorecard
+from knntune.scores.score import Score
 from knntune.tables.schema import Column
+from knntune.tasks.task import Predictions, Task
 from knntune.threads import count_threads
 from knntune.tuning.budget import Budget
 from knntune.tuning.running import run_study
@@ -54,8 +59,13 @@ class Decline:
     ks: list[int]
     plain: Floats  # (noise columns from 0, ks)
     tuned: dict[int, float]  # By the number of noise columns.
-    majority: float
+    constant: float  # The error of ignoring the columns.
+    task: Task
     tested: int  # Rows.
+
+    @property
+    def error(self) -> Score:
+        return scorecard(self.task.default_score).error
 
     @property
     def over_k(self) -> dict[str, Floats]:
@@ -97,19 +107,22 @@ def add_noise(
     subject: Subject, settings: StudySettings, on_stage: Callable[[str], None]
 ) -> Decline:
     split = train, test = make_holdout(subject.dataset, TESTED, settings.seed)
-    truth, ks = subject.dataset.labels[test], list(range(1, min(LARGEST_K, len(train)) + 1, 2))
+    table, ks = subject.dataset, list(range(1, min(LARGEST_K, len(train)) + 1, 2))
+    task, known = table.task, (table.rows[test], table.targets[test], table.weights_at(test))
+
+    def error_of(estimates: Floats) -> float:
+        return scorecard(task.default_score).error.of(Predictions(task, *known, estimates))
+
     plain, tuned, threads = [], {}, count_threads(settings.n_jobs)
     for count in range(MOST_NOISE + 1):
         dataset = subject.with_noise(count)
-        evaluator = Evaluator(dataset, [split], [("uniform", "none")], "accuracy", threads)
+        evaluator = Evaluator(dataset, [split], [("uniform", "none")], task.default_score, threads)
         plain.append(evaluator.curves(Geometry(scaler=subject.scaler), ks)[0].scores["error"])
         if count in TUNED_AT:
             on_stage(f"Tuning on {subject.name} with {count} noise columns")
-            training = dataset.take(train)
-            model = run_study(training, settings).final_model(Budget())
-            predicted = model.probabilities(dataset.values[test]).argmax(axis=1)
-            tuned[count] = float(np.mean(predicted != truth))
-    commonest = np.bincount(subject.dataset.labels[train]).argmax()
-    return Decline(
-        subject.name, ks, np.array(plain), tuned, float(np.mean(truth != commonest)), len(test)
-    )
+            study = run_study(dataset.take(train), settings)
+            model = study.model(study.final_refit(Budget()))
+            tuned[count] = error_of(model.estimate(dataset.values[test]))
+    constant = task.constant(table.targets[train], table.weights_at(train))
+    constant_error = error_of(np.tile(constant, (len(test), 1)))
+    return Decline(subject.name, ks, np.array(plain), tuned, constant_error, task, len(test))

@@ -5,17 +5,18 @@ a round at once and still run the very study that one process would.
 """
 
 from collections.abc import Callable, Collection
-from copy import copy
 from dataclasses import fields, replace
 from typing import Any
 
 import optuna
 from optuna.distributions import CategoricalDistribution
 
+from knntune.learners import LEARNERS
 from knntune.model.candidate import Candidate, Geometry
 from knntune.neighbors.costs import INTEGER_POWERS
 
 # Changes to the textbook geometry, by what they tend to gain. Maps are learned for p=2.
+# Any other learner follows them.
 OPENINGS: tuple[dict[str, Any], ...] = (
     {"metric_learning": "nonlinear"},
     {"metric_learning": "weights"},
@@ -38,26 +39,31 @@ class Proposer:
     """Proposes each geometry at most once. The first is the textbook's."""
 
     def __init__(
-        self, geometries: list[Geometry], study: optuna.Study, shape: tuple[int, int], seed: int
+        self,
+        geometries: list[Geometry],
+        open_study: Callable[[], optuna.Study],
+        shape: tuple[int, int],
+        seed: int,
     ) -> None:
-        self._study, self._seed = study, seed
+        self._open_study, self._seed = open_study, seed
         self._large = shape[0] ** 2 * shape[1] > _LARGE_SEARCH
         self._params = {geometry: _params(geometry) for geometry in geometries}
         self.distributions: dict[str, Any] = {
             name: CategoricalDistribution([*dict.fromkeys(p[name] for p in self._params.values())])
             for name in self._params[geometries[0]]
         }
-        if stored := study.user_attrs.get(_ROUND):
+        if stored := open_study().user_attrs.get(_ROUND):
             self._round = [Geometry(**params) for params in stored]
         else:
-            openings = (replace(geometries[0], **change) for change in ({}, *OPENINGS))
+            changes = ({}, *OPENINGS, *({"metric_learning": name} for name in LEARNERS))
+            openings = (replace(geometries[0], **change) for change in changes)
             self._round = [g for g in dict.fromkeys(openings) if g in self._params]
 
     def upcoming(self, searched: Collection[Geometry]) -> list[Geometry]:
         """The rest of this round, or else a new one. Empty once the space is used up."""
         if set(self._round) <= set(searched) and len(searched) < len(self._params):
             self._round = self._draw_round(searched)
-            self._study.set_user_attr(_ROUND, [self._params[g] for g in self._round])
+            self._open_study().set_user_attr(_ROUND, [self._params[g] for g in self._round])
         return [geometry for geometry in self._round if geometry not in searched]
 
     def _draw_round(self, searched: Collection[Geometry]) -> list[Geometry]:
@@ -65,7 +71,7 @@ class Proposer:
         seed = (self._seed + len(searched)) % 2**32
         sampler = optuna.samplers.TPESampler(n_startup_trials=0, seed=seed, constant_liar=False)
         free = {name: each for name, each in self.distributions.items() if not each.single()}
-        study = copy(self._study)  # The sampler reads trials from a cache, which a copy lacks.
+        study = self._open_study()
         last = study.get_trials(deepcopy=False)[-1]
         untried = [geometry for geometry in self._params if geometry not in searched]
         chosen: list[Geometry] = []

@@ -1,23 +1,38 @@
 """A study that has ended, and the models that come of it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import optuna
 from numpy.typing import NDArray
 
+from knntune.datasets.dataset import Dataset
+from knntune.evaluation.calibration import calibrate
+from knntune.evaluation.sampling import Fold
 from knntune.evaluation.splits import Rows
-from knntune.model.candidate import Geometry
-from knntune.model.embedding import Embedding
-from knntune.model.fitted import Model, fit_embedding, make_model
-from knntune.model.learning import MOST_SCALED
-from knntune.tables.dataset import Dataset
-from knntune.tuning.budget import Budget
+from knntune.learners.embedding import Embedding
+from knntune.learners.lineage import MOST_SCALED
+from knntune.model.candidate import Candidate, Geometry
+from knntune.model.fitted import Member, Model, fit_embedding
+from knntune.tasks.task import Task
+from knntune.threads import count_threads
+from knntune.tuning.budget import FINAL_REFIT, Budget
 from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import Trial
 
-_REFIT_SHARE = 0.5  # Of the spare time, for the model that ships. Its test needs the rest.
+RUSHED = "No time was left to learn the metric again after tuning, so a fold's was used."
+
+
+@dataclass(frozen=True, eq=False)
+class Refit:
+    """All that is fitted for a trial's model. Unlike the model, it takes little memory."""
+
+    candidate: Candidate
+    rows: Rows
+    embedding: Embedding
+    task: Task  # Calibrated.
+    is_rushed: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +44,10 @@ class StudyResult:
     trials: list[Trial]  # The first is the textbook setting.
     best: Trial
     cut_short: bool  # By the time limit, or a stop.
-    scored: int  # The validation rows that each trial scored,
-    offered: int  # of so many.
+    folds: list[Fold]
+    offered: int  # Validation rows, of which the folds may have scored a sample.
     learned: int | None  # The rows that each fold learned a metric from, if that was a sample.
     fold_embeddings: dict[Geometry, list[Embedding]]  # Of each trial that took the lead.
-    # By geometry and number of rows. None where there was no time to refit.
-    _refits: dict[tuple[Geometry, int], Embedding | None] = field(default_factory=dict)
 
     @property
     def fold_weights(self) -> NDArray[np.float64]:
@@ -42,20 +55,27 @@ class StudyResult:
         embeddings = self.fold_embeddings[self.best.candidate.geometry]
         return np.array([embedding.column_weights for embedding in embeddings])
 
-    def final_model(self, budget: Budget) -> Model:
+    def final_refit(self, budget: Budget) -> Refit:
         """The winner, on all rows."""
-        return self.model(self.best, np.arange(len(self.dataset)), budget, _REFIT_SHARE)
+        return self.refit(self.best, np.arange(len(self.dataset)), budget, FINAL_REFIT)
 
-    def model(self, trial: Trial, rows: Rows, budget: Budget, share: float) -> Model:
+    def refit(self, trial: Trial, rows: Rows, budget: Budget, share: float) -> Refit:
         """On the study's rows or on all. Where a refit has no gain or no time, a fold's serves."""
-        geometry, training = trial.candidate.geometry, self.dataset.take(rows)
-        key, gains = (geometry, len(rows)), not self.learned or geometry.metric_learning == "none"
-        if gains and key not in self._refits:
-            self._refits[key] = None
-            with budget.share(share):
-                self._refits[key] = fit_embedding(training, geometry)
-        embedding = self._refits.get(key) or self.fold_embeddings[geometry][-1]
-        return make_model(training, trial.candidate, embedding, self.settings.n_jobs)
+        candidate, in_folds = trial.candidate, self.fold_embeddings[trial.candidate.geometry]
+        task = calibrate(self.dataset, self.folds, in_folds.__getitem__, candidate, self._threads)
+        if self.learned and candidate.metric_learning != "none":
+            return Refit(candidate, rows, in_folds[-1], task, is_rushed=False)
+        embedding = budget.within(share, lambda: fit_embedding(self.dataset.take(rows), candidate))
+        return Refit(candidate, rows, embedding or in_folds[-1], task, embedding is None)
+
+    def model(self, refit: Refit) -> Model:
+        training = self.dataset.take(refit.rows)
+        member = Member.of(training, refit.candidate, refit.embedding, self._threads)
+        return Model(training.schema, refit.task, (member,), self.settings.n_jobs)
+
+    @property
+    def _threads(self) -> int:
+        return count_threads(self.settings.n_jobs)
 
     def notes(self) -> Iterator[str]:
         """What was sampled or cut short."""
@@ -63,15 +83,13 @@ class StudyResult:
             limit = self.settings.time_limit
             under = f", under a time limit of {limit:g} seconds" if limit else ""
             yield f"The study was cut short after {len(self.trials)} trial(s){under}."
-        if self.scored < self.offered:
+        if (scored := sum(len(fold.scored) for fold in self.folds)) < self.offered:
             yield (
-                f"Every trial scored the same sample of {self.scored:,} of the {self.offered:,} "
-                f"validation rows, in {len(self.best.fold_errors)} folds, against all of each "
+                f"Every trial scored the same sample of {scored:,} of the {self.offered:,} "
+                f"validation rows, in {len(self.folds)} folds, against all of each "
                 "fold's training rows."
             )
         if len(self.dataset) > MOST_SCALED:
             yield f"Scalers were fitted on a sample of at most {MOST_SCALED:,} rows."
         if self.learned and self.best.candidate.metric_learning != "none":
             yield f"The metric was learned on a sample of {self.learned:,} rows."
-        if None in self._refits.values():
-            yield "No time was left to learn the metric again after tuning, so a fold's was used."

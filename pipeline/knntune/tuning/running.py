@@ -10,14 +10,12 @@ from functools import partial
 
 import numpy as np
 
+from knntune.datasets.dataset import Dataset
 from knntune.evaluation.design import Design
 from knntune.evaluation.splits import Rows, Split, make_folds
-from knntune.tables.dataset import Dataset
-from knntune.tuning.budget import Budget
+from knntune.tuning.budget import Budget, Reserve, check_memory
 from knntune.tuning.cluster import Cluster
-from knntune.tuning.footprint import check_memory
 from knntune.tuning.journal import Journal
-from knntune.tuning.reserve import Reserve
 from knntune.tuning.result import StudyResult
 from knntune.tuning.study import Study
 from knntune.tuning.study_settings import StudySettings
@@ -47,7 +45,7 @@ class Studies:
         Each makes its own folds, unless `folds` are given, of its rows as `relate` returns them.
         """
         tunings = design.tunings if design else [np.arange(len(dataset))]
-        journal = journal or Journal()
+        journal, settings = journal or Journal(), settings.for_task(dataset.task)
 
         def study(number: int, rows: Rows) -> Study:
             own = folds or make_folds(relate(dataset.take(rows)), settings.folds, settings.seed)
@@ -73,7 +71,7 @@ class Studies:
         scorers = cluster.take_over(evaluators) if cluster else evaluators
         for study, scorer in zip(studies, scorers, strict=True):
             study.begin(scorer)
-        reserve = Reserve(self.dataset, self.design, budget)
+        reserve = Reserve.of(budget, self.dataset, self.design)
 
         def is_late(study: Study) -> bool:
             """A tested study may overstay to catch up with the one that ships."""
@@ -83,12 +81,12 @@ class Studies:
             return reserve.is_spent() if behind else reserve.is_reached()
 
         while True:
-            budget.has_winner = bool(studies[0].trials)
             for trial in studies[0].trials[heard:]:
                 on_trial(trial)
                 heard += 1
             if heard and not cluster:  # A cluster's trials say nothing of this machine's pace.
-                reserve.judge_by(studies[0])
+                seconds = [trial.seconds for trial in studies[0].trials]
+                reserve = reserve.judged_by(seconds, sum(studies[0].scored), studies[0].relearns)
             waiting = [s for s in studies if not s.done and not (s.has_winner and is_late(s))]
             if not waiting:
                 return [study.result() for study in studies]

@@ -8,25 +8,26 @@ have been.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from time import monotonic, time
 
 from optuna.distributions import CategoricalDistribution, IntDistribution
 
+from knntune.datasets.dataset import Dataset
 from knntune.evaluation.curves import Curve, Evaluator
 from knntune.evaluation.sampling import Sample
 from knntune.evaluation.splits import Rows, Split
-from knntune.halting import halting
+from knntune.halting import attempt
+from knntune.learners.embedding import Embedding
 from knntune.model.candidate import Geometry
-from knntune.model.embedding import Embedding
-from knntune.tables.dataset import Dataset
 from knntune.threads import count_threads
+from knntune.tuning.budget import choose_sample
 from knntune.tuning.cluster import Scorer
 from knntune.tuning.journal import Journal
 from knntune.tuning.proposals import Proposer
 from knntune.tuning.result import StudyResult
-from knntune.tuning.scope import make_scope
 from knntune.tuning.selection import Selector
-from knntune.tuning.sizing import choose_sample
+from knntune.tuning.space import make_scope
 from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import Point, Trial, from_optuna, to_optuna
 
@@ -47,19 +48,18 @@ class Study:
     ) -> None:
         """Tune on `rows`, by these folds of them, from where the journal stands."""
         store, self._resumable = journal.study(number), journal.outlasts_run
-        self.is_provisional = (
-            False  # Once a search has been cut short, and so kept from the journal.
-        )
+        # Once a search has been cut short, and so kept from the journal.
+        self.is_provisional = False
         self._dataset, self._rows, self._settings, self._store = dataset, rows, settings, store
-        smallest = min(len(train) for train, _ in folds)
-        self.scope = scope = make_scope(dataset, settings, len(rows), smallest)
+        score, smallest = settings.scorecard.chosen, min(len(train) for train, _ in folds)
+        self.scope = scope = make_scope(dataset, settings.space, score, len(rows), smallest)
         if _SAMPLE not in store.user_attrs:
             chosen = choose_sample(dataset, settings, scope, smallest, n_studies)
             store.set_user_attr(_SAMPLE, chosen)
         self._sample = sample = Sample(*store.user_attrs[_SAMPLE])
         threads = count_threads(settings.n_jobs)
         self.evaluator = Evaluator(
-            dataset, folds, scope.votes, settings.scoring, threads, sample, keep_all_folds
+            dataset, folds, scope.votes, score.name, threads, sample, keep_all_folds
         )
         self._offered = sum(len(valid) for _, valid in folds)
         self.scored = [len(fold.scored) for fold in self.evaluator.folds]
@@ -67,7 +67,9 @@ class Study:
         self.relearns = len(folds[-1][0]) < sample.learned
 
         shape = len(rows), dataset.values.shape[1]
-        self._proposer = Proposer(scope.geometries, store, shape, settings.seed)
+        self._proposer = Proposer(
+            scope.geometries, partial(journal.study, number), shape, settings.seed
+        )
         self._selector = Selector(settings, scope.learns)
         self.trials = [from_optuna(stored) for stored in store.get_trials(deepcopy=False)]
         self._scorer: Scorer = self.evaluator
@@ -95,12 +97,15 @@ class Study:
 
     def advance(self, is_late: Callable[[], bool]) -> None:
         """Add a trial, unless time runs out. The first is added all the same."""
-        start, points = monotonic(), []
-        if spare := self._spare():
-            points = [spare]
-        else:
-            with halting(lambda: bool(self.trials) and is_late()):
-                points = self._search(self._upcoming[0], is_late)
+        start, spare = monotonic(), self._spare()
+        points = (
+            [spare]
+            if spare
+            else attempt(
+                lambda: self._search(self._upcoming[0], is_late),
+                lambda: bool(self.trials) and is_late(),
+            )
+        )
         if points:
             self._record(points[0], tuple(points[1:]), monotonic() - start)
         if points and not self.is_provisional:
@@ -116,7 +121,7 @@ class Study:
             trials=self.trials,
             best=self.best,
             cut_short=self.is_provisional or not self.done,
-            scored=sum(self.scored),
+            folds=self.evaluator.folds,
             offered=self._offered,
             learned=None if self.relearns else self._sample.learned,
             fold_embeddings=self._embeddings,
@@ -129,9 +134,11 @@ class Study:
             textbook = [self._selector.point(curves[0], curves[0].ks.index(self.scope.textbook_k))]
         if self._leads(self._selector.best(curves)):
             self._keep_embeddings(geometry)
-        with halting(is_late):
-            while self._wins_at_the_top(curves, textbook):
-                curves = self._scorer.curves(geometry, self.scope.allowed[: 2 * len(curves[0].ks)])
+        while self._wins_at_the_top(curves, textbook):
+            ks = self.scope.allowed[: 2 * len(curves[0].ks)]
+            if not (longer := attempt(partial(self._scorer.curves, geometry, ks), is_late)):
+                break
+            curves = longer
         self.is_provisional = self._wins_at_the_top(curves, textbook)
         best, top = self._selector.best(curves), self._selector.top_scoring(curves)
         return [*textbook, best] if top.candidate == best.candidate else [*textbook, best, top]

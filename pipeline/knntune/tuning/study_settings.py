@@ -4,7 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from knntune.evaluation.scores import Scoring
+from knntune.errors import UserError
+from knntune.scores import SCORES, Scorecard, scorecard
+from knntune.tasks.task import Task
 from knntune.tuning.space import Space
 
 
@@ -15,7 +17,7 @@ class StudySettings(BaseModel):
     trials: int = Field(default=16, ge=1)
     # Seconds for the whole run. The first trial runs, and a model is made, whatever it is.
     time_limit: float | None = Field(default=None, gt=0)
-    scoring: Scoring = "accuracy"
+    scoring: str | None = None  # One of `SCORES`. The task has a default.
     # "score" ranks trials by the score alone, and "robust" also by their probabilities. "auto" is
     # robust where metrics are learned, as many near-equal trials then compete.
     selection: Literal["auto", "robust", "score"] = "auto"
@@ -28,6 +30,29 @@ class StudySettings(BaseModel):
     # Cores to use; -1 is all of them.
     n_jobs: int = -1
     space: Space = Space()
+
+    @property
+    def scorecard(self) -> Scorecard:
+        """Of settings that have been through `for_task`."""
+        return scorecard(str(self.scoring))
+
+    def for_task(self, task: Task) -> "StudySettings":
+        score = SCORES[self.scoring or task.default_score]
+        if not isinstance(task, score.task):
+            fitting = (name for name, each in SCORES.items() if isinstance(task, each.task))
+            raise UserError(
+                f"The scoring {score.name} is for {score.task.name}, and the task is {task.name}. "
+                f"Choose from {', '.join(fitting)}."
+            )
+        return self.model_copy(update={"scoring": score.name})
+
+    @field_validator("scoring")
+    @classmethod
+    def _known_score(cls, scoring: str | None) -> str | None:
+        names = {alias: name for name, score in SCORES.items() for alias in (name, *score.aliases)}
+        if scoring is not None and scoring not in names:
+            raise ValueError(f"choose from {', '.join(SCORES)}")
+        return scoring and names[scoring]
 
     @field_validator("n_jobs")
     @classmethod

@@ -22,7 +22,7 @@ class Point:
     metrics: dict[str, float]  # At exactly the candidate's settings.
     ks: list[int]
     curves: dict[str, NDArray[np.float64]]
-    fold_errors: NDArray[np.float64]  # (folds, ks)
+    by_fold: dict[str, NDArray[np.float64]]  # (folds, ks), for some of the curves.
 
     @property
     def params(self) -> dict[str, Any]:
@@ -80,15 +80,18 @@ def _to_plain(point: Point) -> dict[str, Any]:
         "metrics": point.metrics,
         "ks": point.ks,
         "curves": {name: curve.tolist() for name, curve in point.curves.items()},
-        "fold_errors": point.fold_errors.tolist(),
+        "by_fold": {name: folds.tolist() for name, folds in point.by_fold.items()},
     }
 
 
 def _from_plain(plain: dict[str, Any]) -> Point:
+    if "fold_errors" in plain:  # Up to journal format 2, which knew only classification.
+        errors = np.array(plain["fold_errors"])
+        plain = plain | {"by_fold": {"error": errors, "accuracy": 1 - errors}}
     return Point(
         Candidate.from_dict(plain["candidate"]),
         plain["metrics"],
         plain["ks"],
         {name: np.array(curve) for name, curve in plain["curves"].items()},
-        np.array(plain["fold_errors"]),
+        {name: np.array(folds) for name, folds in plain["by_fold"].items()},
     )

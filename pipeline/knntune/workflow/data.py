@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from knntune.datasets.dataset import Dataset
+from knntune.datasets.loading import load_dataset
 from knntune.evaluation.dependence import Dependence, find_dependence
-from knntune.tables.dataset import Dataset
-from knntune.tables.files import load_dataset
 from knntune.tables.table_settings import TableSettings
 from knntune.threads import count_threads, using_cores
 from knntune.workflow.settings import Settings
@@ -14,7 +14,7 @@ from knntune.workflow.settings import Settings
 
 def load_data(path: Path | None, settings: Settings) -> Dataset:
     with using_cores(settings.study.n_jobs):
-        return _load(path, settings.table)
+        return _load(path, settings.table_for_scoring)
 
 
 def _load(path: Path | None, settings: TableSettings) -> Dataset:

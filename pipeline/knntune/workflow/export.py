@@ -2,16 +2,22 @@
 
 import json
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from knntune.datasets.dataset import Dataset
+from knntune.datasets.identity import digest
 from knntune.errors import UserError
+from knntune.evaluation.calibration import ROWS, calibrate
+from knntune.evaluation.sampling import sample_folds
+from knntune.evaluation.splits import make_folds
+from knntune.learners.embedding import Embedding
 from knntune.model.candidate import Candidate
-from knntune.model.fitted import Model, fit_model
+from knntune.model.fitted import Model, fit_embedding, fit_model
 from knntune.model.saved import load_model
-from knntune.tables.dataset import Dataset
+from knntune.threads import count_threads
 from knntune.tracking import store
 from knntune.tracking.folders import ARRAYS, INVENTORY
 from knntune.tracking.moving import after_move
@@ -19,8 +25,8 @@ from knntune.tracking.packaging import write_model
 from knntune.tracking.registry import download_model, log_model, logged_model, register_model
 from knntune.workflow.data import load_data
 from knntune.workflow.destination import check_model_folder, describe_replacement, new_model_folder
-from knntune.workflow.settings import Settings, parse_settings
-from knntune.workflow.stored import as_first_read, stored_dependence
+from knntune.workflow.settings import Settings
+from knntune.workflow.stored import as_first_read, stored_dependence, stored_settings
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,7 @@ def export(run_id: str, out: Path, data: Path | None, register: str | None, alia
     check_model_folder(out)
     replaced = describe_replacement(out)
     study, trial = store.find_runs(run_id)
-    settings = parse_settings(store.settings_text(study), "the study's settings")
+    settings = stored_settings(study)
     if data is None and store.DATA in study.data.tags:
         data = Path(study.data.tags[store.DATA])
         if journal := study.data.tags.get(store.JOURNAL):
@@ -60,7 +66,7 @@ def export(run_id: str, out: Path, data: Path | None, register: str | None, alia
         dataset = stored_dependence(table, store.dependence_record(study)).dataset
         # A study that has no winner yet must not seem to have logged one.
         owner = owner if store.WINNER in trial.data.tags else trial
-        uri = _log(fit_model(dataset, candidate, settings.study.n_jobs), owner)
+        uri = _log(_fit(dataset, candidate, settings), owner)
 
     with new_model_folder(out) as folder:
         download_model(uri, folder)
@@ -74,6 +80,18 @@ def export(run_id: str, out: Path, data: Path | None, register: str | None, alia
     return Export(model, uri, warnings, replaced)
 
 
+def _fit(dataset: Dataset, candidate: Candidate, settings: Settings) -> Model:
+    study = settings.study
+    model = fit_model(dataset, candidate, study.n_jobs)
+    folds = sample_folds(make_folds(dataset, study.folds, study.seed), dataset.strata, ROWS)
+
+    def embedding_of(fold: int) -> Embedding:
+        return fit_embedding(dataset.take(folds[fold].train), candidate)
+
+    threads = count_threads(study.n_jobs)
+    return replace(model, task=calibrate(dataset, folds, embedding_of, candidate, threads))
+
+
 def _log(model: Model, run: Any) -> str:
     with store.explained("log the model"), TemporaryDirectory() as scratch:
         write_model(model, folder := Path(scratch, "model"), run.info.run_id)
@@ -82,6 +100,6 @@ def _log(model: Model, run: Any) -> str:
 
 def _same_data(path: Path | None, settings: Settings, study: Any) -> Dataset:
     table = as_first_read(load_data(path, settings), path, settings, study)
-    if table.digest != study.data.tags[store.DIGEST]:
+    if digest(table) != study.data.tags[store.DIGEST]:
         raise UserError(f"The data in {path or 'the sample'} has changed since the study.")
     return table

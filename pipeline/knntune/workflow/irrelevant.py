@@ -4,12 +4,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from knntune.errors import UserError
+from knntune.halting import Stop
 from knntune.report.noise_plot import write_noise_plot
-from knntune.tables.files import load_dataset
 from knntune.tracking.noise_run import log_declines
 from knntune.tracking.runs import open_run
-from knntune.tuning.budget import Budget
 from knntune.tuning.noise_experiment import Decline, add_noise, papers_subjects, users_subject
+from knntune.workflow.data import load_data
 from knntune.workflow.settings import Settings
 from knntune.workflow.tune import Watcher
 
@@ -20,14 +20,14 @@ def irrelevant(
     """The run's id, and the errors on the user's table or else on the paper's two."""
     study = settings.study_in_space
     if data:
-        subjects = [users_subject(load_dataset(data, settings.table), study)]
+        subjects = [users_subject(load_data(data, settings), study)]
         watcher.on_table(subjects[0].dataset)
     else:
         subjects = papers_subjects(pass_mark, study.seed)
     name = f"irrelevant columns in {data.name}" if data else "irrelevant columns"
     with (
         TemporaryDirectory() as folder,
-        open_run(name, {}, settings.sections(), Budget()) as opened,
+        open_run(name, {}, settings.sections(), Stop()) as opened,
     ):
         opened.check()
         declines = [add_noise(subject, study, watcher.on_stage) for subject in subjects]

@@ -12,18 +12,18 @@ from secrets import token_hex
 from tempfile import gettempdir
 from typing import Any
 
+from knntune.datasets.dataset import Dataset
+from knntune.datasets.identity import differences, identify
+from knntune.datasets.loading import load_like
 from knntune.errors import UserError
 from knntune.evaluation.dependence import Dependence
 from knntune.evaluation.dependence.duplicates import find_records
-from knntune.tables.dataset import Dataset
-from knntune.tables.files import load_like
 from knntune.tracking import store
 from knntune.tracking.moving import after_move
 from knntune.tuning.journal import FORMAT_VERSION, Journal, open_journal
 from knntune.workflow.data import examine_data, load_data
-from knntune.workflow.identity import differences, identify
 from knntune.workflow.settings import Settings, resumed_settings
-from knntune.workflow.stored import as_first_read, stored_dependence, with_only
+from knntune.workflow.stored import as_first_read, migrated, stored_dependence, with_only
 
 STUDIES, JOURNAL = "knntune-studies", "optuna.log"
 
@@ -75,6 +75,7 @@ def open_job(request: Request) -> Iterator[Job]:
 @contextmanager
 def _new(request: Request) -> Iterator[Job]:
     dependence = examine_data(request.data, request.settings)
+    request = replace(request, settings=request.settings.for_task(dependence.table.task))
     test = _load_test(request, dependence)
     file = _new_folder() / JOURNAL
     job = None
@@ -111,7 +112,7 @@ def _resumed(request: Request, run_id: str) -> Iterator[Job]:
                 f"{file} lacks trials that MLflow has. Resume on the machine where the study last "
                 "ran, or start a new one."
             )
-        then = journal.read_job()
+        then = migrated(journal.read_job())
         request = replace(
             request,
             data=request.data or _path(then["data"], moved),
@@ -119,11 +120,11 @@ def _resumed(request: Request, run_id: str) -> Iterator[Job]:
             settings=resumed_settings(then["settings"], request.settings),
         )
         table = load_data(request.data, request.settings)
-        if (began := then.get("first_format", then["format_version"])) == 1:
+        if (began := then["first_format"]) == 1:
             table = with_only(table, then["data"]["columns"])
             table = as_first_read(table, request.data, request.settings, study)
         _check_same("table", then["data"], table)
-        dependence = stored_dependence(table, then.get("dependence"))
+        dependence = stored_dependence(table, then["dependence"])
         if test := _load_test(request, dependence):
             _check_same("test file", then["test"], test)
         yield Job(request, dependence, test, journal, file, study.info.run_id, began)

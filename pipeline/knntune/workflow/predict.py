@@ -41,19 +41,18 @@ def predict(
     if out:
         _check_output(out, data, Path(model_uri))
     model = read_model(model_uri)
-    batch_rows = max(1, BATCH_CELLS // (len(model.classes) + 4 * explain * model.candidate.k))
+    listed = explain * sum(member.candidate.k for member in model.members)
+    batch_rows = max(1, BATCH_CELLS // (model.task.width + len(_LISTS) * listed))
 
     notes: list[str] = []
 
     as_parquet = out is not None and out.suffix.lower() == ".parquet"
-    # Parquet holds labels in their own type, and CSV as the training file spelt them.
-    labels = model.classes if as_parquet else np.array(model.class_names, object)
 
     def answers() -> Iterator[pd.DataFrame]:
         for chunk in read_chunks(data, model.schema, settings, keep, notes):
             for start in range(0, max(1, len(chunk.values)), batch_rows):
                 rows, kept, is_data = (part[start : start + batch_rows] for part in chunk)
-                table = (_explained if explain else _answers)(model, rows, labels)
+                table = _answers(model, rows, explain, as_parquet)
                 yield _beside(kept, table if is_data.all() else _emptied(table, is_data))
                 on_rows(len(rows))
 
@@ -99,29 +98,17 @@ def read_model(uri: str) -> Model:
         return load_model(folder / ARRAYS)
 
 
-def _answers(model: Model, rows: np.ndarray, labels: np.ndarray) -> pd.DataFrame:
-    return _table(model, model.probabilities(rows), labels)
-
-
-def _explained(model: Model, rows: np.ndarray, labels: np.ndarray) -> pd.DataFrame:
-    why = model.explanation(rows)
-    # In CSV these are JSON, where a number or a truth is no text.
-    listed = model.classes if labels is model.classes else np.array(_as_json(model), object)
-    lists = why.rows, listed[why.labels], why.distances, why.votes
+def _answers(model: Model, rows: np.ndarray, explain: bool, as_parquet: bool) -> pd.DataFrame:
+    """Parquet holds labels in their own type. CSV spells them as the training file did, and has
+    its lists in JSON, where a number or a truth is no text.
+    """
+    task, (form, in_lists) = model.task, ("typed", "typed") if as_parquet else ("spelt", "plain")
+    if not explain:
+        return task.answer_table(model.estimate(rows), form)
+    why = model.explain(rows)
+    lists = why.rows, task.decode(why.targets, in_lists), why.distances, why.votes
     columns = dict(zip(_LISTS, map(list, lists), strict=True))
-    return _table(model, why.probabilities, labels).assign(far=why.far, **columns)
-
-
-def _as_json(model: Model) -> list[object]:
-    return [
-        int(c) if isinstance(c, float) and c.is_integer() else c for c in model.classes.tolist()
-    ]
-
-
-def _table(model: Model, probabilities: np.ndarray, labels: np.ndarray) -> pd.DataFrame:
-    table = pd.DataFrame(probabilities, columns=[f"probability_{c}" for c in model.class_names])
-    table.insert(0, "prediction", labels[probabilities.argmax(axis=1)])
-    return table
+    return task.answer_table(why.estimates, form).assign(far=why.far, **columns)
 
 
 def _emptied(table: pd.DataFrame, is_data: np.ndarray) -> pd.DataFrame:

@@ -5,11 +5,12 @@ from typing import Any
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
-from pydantic_core import ErrorDetails
 
-from knntune.errors import UserError, suggest
+from knntune.errors import UserError, bad_setting
 from knntune.evaluation.design import AssessmentSettings
+from knntune.scores import SCORES
 from knntune.tables.table_settings import TableSettings
+from knntune.tasks.task import Task
 from knntune.tuning.space import Space
 from knntune.tuning.study_settings import StudySettings
 
@@ -29,6 +30,18 @@ class Settings(BaseModel):
     @property
     def study_in_space(self) -> StudySettings:
         return self.study.model_copy(update={"space": self.space})
+
+    @property
+    def table_for_scoring(self) -> TableSettings:
+        """A scoring names its task, unless the user has."""
+        if self.table.task or not self.study.scoring:
+            return self.table
+        return self.table.model_copy(update={"task": SCORES[self.study.scoring].task.name})
+
+    def for_task(self, task: Task) -> "Settings":
+        """With the task and the scoring written down, so that a stored study keeps them."""
+        table = self.table.model_copy(update={"task": task.name})
+        return self.model_copy(update={"table": table, "study": self.study.for_task(task)})
 
     def sections(self, only_given: bool = False) -> dict[str, dict[str, Any]]:
         """Plain values, laid out as in the file."""
@@ -99,19 +112,12 @@ def _validated(sections: dict[str, Any], origin: str) -> Settings:
     try:
         settings = Settings.model_validate(sections)
     except ValidationError as error:
-        raise UserError(_explain(error.errors()[0], origin)) from None
+        homes = {
+            key: f"{home}.{key}" for home, keys in Settings().sections().items() for key in keys
+        }
+        homes |= {section: section for section in Settings.model_fields}
+        mistake = error.errors()[0]
+        raise bad_setting(mistake, ".".join(map(str, mistake["loc"][:2])), homes, origin) from None
     if "space" in settings.study.model_fields_set:
         raise UserError(f"Unknown setting 'study.space' in {origin}. Did you mean 'space'?")
     return settings
-
-
-def _explain(error: ErrorDetails, origin: str) -> str:
-    name = ".".join(str(part) for part in error["loc"][:2])
-    if error["type"] != "extra_forbidden":
-        cause = error["msg"].removeprefix("Value error, ").rstrip(".")
-        return f"Bad value {error['input']!r} for {name} in {origin}: {cause}."
-    # A key that is spelt right may stand in the wrong section.
-    homes = {key: f"{home}.{key}" for home, keys in Settings().sections().items() for key in keys}
-    homes |= {section: section for section in Settings.model_fields}
-    meant = homes.get(str(error["loc"][-1]), name)
-    return f"Unknown setting {name!r} in {origin}. {suggest(meant, homes.values())}"

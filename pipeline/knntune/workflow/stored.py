@@ -1,4 +1,4 @@
-"""A table as a stored study saw it, whatever this release would make of it."""
+"""A stored study as it began, whatever this release would make of its table and settings."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -9,15 +9,33 @@ from typing import Any
 
 import numpy as np
 
+from knntune.datasets.dataset import Dataset
+from knntune.datasets.identity import digest
+from knntune.datasets.loading import load_like
 from knntune.errors import UserError
 from knntune.evaluation.dependence import Dependence, as_given
 from knntune.model.saved import load_model
-from knntune.tables.dataset import Dataset
-from knntune.tables.files import load_like
 from knntune.tracking import store
 from knntune.tracking.folders import ARRAYS
 from knntune.tracking.registry import download_model, logged_model
-from knntune.workflow.settings import Settings
+from knntune.workflow.settings import Settings, parse_settings
+
+_ONLY_TASK = "classification"  # Up to journal format 2.
+
+
+def migrated(job: dict[str, Any]) -> dict[str, Any]:
+    """A journal's job, in today's format."""
+    job = {"first_format": job["format_version"], "dependence": None} | job
+    if job["format_version"] < 3:
+        job["settings"]["table"]["task"] = _ONLY_TASK
+        job |= {name: job[name] and job[name] | {"weights": None} for name in ("data", "test")}
+    return job
+
+
+def stored_settings(study: Any) -> Settings:
+    settings = parse_settings(store.settings_text(study), "the study's settings")
+    table = settings.table.model_copy(update={"task": settings.table.task or _ONLY_TASK})
+    return settings.model_copy(update={"table": table})
 
 
 def stored_dependence(table: Dataset, saved: dict[str, Any] | None) -> Dependence:
@@ -37,28 +55,24 @@ def with_only(table: Dataset, used: Collection[str]) -> Dataset:
 def as_first_read(table: Dataset, path: Path | None, settings: Settings, study: Any) -> Dataset:
     """The table as a study read it, which a release with other guesses may not have.
 
-    The study's model, if it has logged one, holds how each column was read, and the classes.
+    The study's model, if it has logged one, holds how each column was read, and the label.
     """
-    digest = study.data.tags[store.DIGEST]
-    if table.digest == digest or path is None:
+    first_digest = study.data.tags[store.DIGEST]
+    if digest(table) == first_digest or path is None:
         return table
     with suppress(UserError), TemporaryDirectory() as folder:
         with store.explained("find the study's model"):
             uri = logged_model(study)
         if uri:
             model = load_model(download_model(uri, Path(folder)) / ARRAYS)
-            then = replace(
-                table, schema=model.schema, classes=model.classes, class_names=model.class_names
+            again = load_like(
+                path, replace(table, schema=model.schema, task=model.task), settings.table
             )
-            again = load_like(path, then, settings.table)
-            again = again.take(np.flatnonzero(again.labels < len(model.classes)))
+            # A label that is new to the model was then no label.
+            again = again.take(
+                np.flatnonzero(np.isin(again.targets, model.members[0].voters.targets))
+            )
             note = "The table is read as it was when the study began. A new study reads it better."
-            again = replace(
-                again,
-                classes=model.classes,
-                class_names=model.class_names,
-                times=table.times,
-                notes=(note,),
-            )
-            return again if again.digest == digest else table
+            again = replace(again, task=model.task, times=table.times, notes=(note,))
+            return again if digest(again) == first_digest else table
     return table

@@ -1,7 +1,7 @@
 """The main job: from a file to a tracked study and a model."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,30 +10,31 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from knntune.datasets.dataset import Dataset
 from knntune.errors import UserError, exhaustion
 from knntune.evaluation.design import make_design
+from knntune.halting import Stop
 from knntune.model.fitted import Model
 from knntune.report import write_artifacts
-from knntune.tables.dataset import Dataset
 from knntune.tracking.packaging import write_model
 from knntune.tracking.recording import Recorder, record_study
 from knntune.tuning.assessment import Assessment, assess
 from knntune.tuning.budget import Budget
 from knntune.tuning.cluster import connect
 from knntune.tuning.running import Studies
+from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import Trial
 from knntune.workflow.destination import check_model_folder, describe_replacement, new_model_folder
 from knntune.workflow.jobs import Job, Request, new_name, open_job
-
-# The report, the last of the logging and the exit: seconds in all, and for each row.
-_CLOSING_SECONDS, _CLOSING_SECONDS_PER_ROW = 1.5, 1e-6
 
 
 class Watcher(Protocol):
     """Whoever shows the run's progress."""
 
     def on_table(self, dataset: Dataset) -> None: ...
-    def on_run(self, run_id: str, trials: int) -> None: ...
+    def on_run(
+        self, run_id: str, settings: StudySettings, seconds_left: Callable[[], float]
+    ) -> None: ...
     def on_stage(self, text: str) -> None: ...
     def on_trial(self, trial: Trial) -> None: ...
 
@@ -52,7 +53,8 @@ class Outcome:
     refusal: UserError | None  # Of the store's. It stopped the study, as Ctrl-C would.
 
 
-def tune(request: Request, budget: Budget, watcher: Watcher) -> Outcome:
+def tune(request: Request, watcher: Watcher, stop: Stop, started: float) -> Outcome:
+    """A time limit counts from `started`, on the monotonic clock."""
     if request.out:
         check_model_folder(request.out)
     replaced = describe_replacement(request.out)
@@ -63,8 +65,7 @@ def tune(request: Request, budget: Budget, watcher: Watcher) -> Outcome:
         dataset, settings = job.dependence.dataset, job.request.settings
         watcher.on_table(dataset)
 
-        budget.limit = settings.study.time_limit
-        budget.closing = _CLOSING_SECONDS + _CLOSING_SECONDS_PER_ROW * len(dataset)
+        budget = Budget(settings.study.time_limit, stop, started).with_report(len(dataset))
         design = make_design(dataset, job.test, settings.assessment, settings.study.seed)
         studies = Studies.prepare(
             dataset, settings.study_in_space, design, job.journal, relate=job.relate
@@ -73,7 +74,7 @@ def tune(request: Request, budget: Budget, watcher: Watcher) -> Outcome:
         watcher.on_stage("Opening MLflow's store")
         pending = job.journal_file.with_name("pending")  # What waits to be logged.
         with _recording(job, budget) as recorder:
-            watcher.on_run(recorder.opened.id, settings.study.trials)
+            watcher.on_run(recorder.opened.id, settings.study, budget.left)
 
             def on_trial(trial: Trial) -> None:
                 recorder.log_trial(trial)
@@ -85,11 +86,12 @@ def tune(request: Request, budget: Budget, watcher: Watcher) -> Outcome:
 
             watcher.on_stage("Saving the winner")
             folder = request.out or pending / "model"
-            column_weights = _save(results[0].final_model(budget), folder, recorder)
+            final = results[0].final_refit(budget)
+            column_weights = _save(results[0].model(final), folder, recorder)
 
             watcher.on_stage("Testing the winner")
-            assessment = assess(design, job.dependence, results, budget)
-            recorder.log_result(assessment, budget.stopped)
+            assessment = assess(design, job.dependence, results, final, budget)
+            recorder.log_result(assessment, stop.requested)
 
             watcher.on_stage("Writing the report")
             report = write_artifacts(pending / "report", assessment, column_weights)
@@ -121,7 +123,7 @@ def _recording(job: Job, budget: Budget) -> Iterator[Recorder]:
     data, sections = job.request.data, job.request.settings.sections()
     try:
         with record_study(
-            data, job.dependence, job.journal_file, sections, budget, job.run_id
+            data, job.dependence, job.journal_file, sections, budget.stop, budget.left, job.run_id
         ) as recorder:
             job.run_id = recorder.opened.id
             yield recorder

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from knntune.datasets.dataset import Dataset
 from knntune.errors import UserError
 from knntune.evaluation.dependence.duplicates import by_near_copies, find_records
 from knntune.evaluation.dependence.finding import ASKED, Dependence
@@ -26,7 +27,6 @@ from knntune.evaluation.dependence.serials import (
     find_group_names,
     find_record_numbers,
 )
-from knntune.tables.dataset import Dataset
 from knntune.tables.exclusions import GIVES_GROUPS, GIVES_TIMES
 from knntune.tables.numbers import is_evenly_spread
 
@@ -158,7 +158,7 @@ def _choose(probe: Probe, groupings: list[Grouping]) -> tuple[Grouping | None, G
 
 def _count_related(dataset: Dataset, grouping: Grouping) -> float:
     """About how many rows of its class an average row is related to, itself included."""
-    alike = np.unique(grouping.places * len(dataset.classes) + dataset.labels, return_inverse=True)
+    alike = np.unique(grouping.places * len(dataset) + dataset.strata, return_inverse=True)
     return group_size(alike[1]) + 2 * grouping.reach
 
 

@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from knntune.datasets.dataset import Dataset
+from knntune.datasets.fingerprints import cell_hashes
 from knntune.evaluation.dependence.probe import (
     LEAST_RISE,
     NEIGHBORS,
@@ -22,10 +24,8 @@ from knntune.evaluation.dependence.probe import (
     Probe,
     makes_groups,
     search,
-    without_own,
 )
-from knntune.tables.dataset import Dataset
-from knntune.tables.fingerprints import cell_hashes
+from knntune.neighbors.index import without_own
 from knntune.threads import spread
 
 # A row that fills this share of a table is a common state, such as "nothing measured". Held
@@ -84,7 +84,7 @@ def by_near_copies(probe: Probe, given: Grouping | None) -> Grouping | None:
     that share all categories clump by nature.
     """
     view = probe.measures if len(probe.measures) >= _FEWEST_MEASURES else probe.everything
-    blur, labels = _BLUR * probe.coarsest_step(view), probe.dataset.labels
+    blur, strata = _BLUR * probe.coarsest_step(view), probe.dataset.strata
     distances, nearest = probe.nearest(view)
     logs = _logs(distances, blur)
     half = logs.shape[1] // 2
@@ -92,7 +92,7 @@ def by_near_copies(probe: Probe, given: Grouping | None) -> Grouping | None:
 
     # The search of all rows is spared unless the sample's clumps seem to matter.
     sizes = _clump_sizes(distances, blur, dimensions, _CLEAR_GAP)
-    wrong = labels[probe.queries] != labels[nearest].T
+    wrong = strata[probe.queries] != strata[nearest].T
     changes = 1.0 * wrong[sizes, np.arange(len(sizes))] - wrong[0]
     if given:
         changes *= ~given.relates(probe.queries, nearest[:, :1])[:, 0]
@@ -110,7 +110,7 @@ def by_near_copies(probe: Probe, given: Grouping | None) -> Grouping | None:
         firm.append(links[:, inside].astype(np.int32))
         loose.append(links[:, near].astype(np.int32))
         lengths.append(distances[near])
-    clumps = _clumps(np.hstack(firm), len(labels))
+    clumps = _clumps(np.hstack(firm), len(strata))
     merged = _merged(
         clumps, np.hstack(loose), np.concatenate(lengths), _LARGEST_MERGED * (usual + 1)
     )
@@ -196,7 +196,7 @@ def _copied(dataset: Dataset, rows: NDArray[np.intp], hashes: NDArray[np.uint64]
     repeated = sizes > 1
     if not repeated.any():
         return False
-    unanimous = _occurrences(hashes + dataset.labels[rows].astype(np.uint64)) == sizes
+    unanimous = _occurrences(hashes + dataset.target_codes[rows].astype(np.uint64)) == sizes
     if unanimous[repeated].mean() < 0.5:
         return False
     if dataset.values.shape[1] == 1:

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from knntune.datasets.dataset import Dataset
 from knntune.evaluation.dependence.probe import By
-from knntune.tables.dataset import Dataset
+from knntune.scores import scorecard
 
 ASKED = "you asked for that"
 
@@ -38,7 +39,9 @@ class Dependence:
         """One sentence: how the rows are split, why, and what shuffled folds would claim."""
         claim = ""
         if shuffled_error is not None:
-            claim = f"; shuffled folds would have claimed {shuffled_error:.1%} error"
+            error = scorecard(self.table.task.default_score).error
+            figure = error.spell(shuffled_error, 1)
+            claim = f"; shuffled folds would have claimed {figure} {error.title}"
         return f"{self._how()}, because {self.cause}{claim}."
 
     @property

@@ -138,7 +138,7 @@ def _by_key(
 def _alone_as_key(
     probe: Probe, name: str, codes: Codes, numbers: Floats | None, most_rows: int
 ) -> Iterator[Grouping]:
-    if _usual_size(codes) <= most_rows and _has_one_label(codes, probe.dataset.labels):
+    if _usual_size(codes) <= most_rows and _has_one_label(codes, probe.dataset.strata):
         line = np.random.default_rng(0).random(len(codes))[codes] if numbers is None else numbers
         yield Grouping("group", codes, probe.along(line), name, least_rise=_ALONE_RISE)
 
@@ -161,15 +161,15 @@ def _by_features(probe: Probe) -> Iterator[Grouping]:
     # With the column itself in the search, neighbours share it at least as often as without.
     nearest = probe.nearest(probe.everything)[1][:, 0]
     shared = {
-        at: np.mean(codes[queries] == codes[nearest]) - _bars(codes, dataset.labels)[0]
+        at: np.mean(codes[queries] == codes[nearest]) - _bars(codes, dataset.strata)[0]
         for at, codes in keys.items()
         if kinds[at] != "numeric"
         or not _is_smooth(values[:, at], queries, nearest)
-        or _has_one_label(codes, dataset.labels)
+        or _has_one_label(codes, dataset.strata)
     }
     for at in sorted(shared, key=shared.__getitem__, reverse=True)[:_FEATURES_TRIED]:
         if shared[at] > 0 and (view := _less(probe, [at, *_aliases(probe, keys[at])])):
-            affinity, rise = _bars(keys[at], dataset.labels)
+            affinity, rise = _bars(keys[at], dataset.strata)
             key = Grouping("group", keys[at], view, used[at].name)
             yield replace(key, least_affinity=affinity, least_rise=rise)
 
@@ -185,12 +185,12 @@ def _usual_size(codes: Codes) -> float:
     return float(np.median(np.bincount(codes)[codes]))
 
 
-def _bars(codes: Codes, labels: Codes) -> tuple[float, float]:
+def _bars(codes: Codes, strata: Codes) -> tuple[float, float]:
     """The affinity and the rise that it takes to call a feature a key, which costs that feature.
 
     The more its groups look like those of a category, the higher they are.
     """
-    size, has_one_label = _usual_size(codes), _has_one_label(codes, labels)
+    size, has_one_label = _usual_size(codes), _has_one_label(codes, strata)
     in_runs = np.count_nonzero(np.diff(codes)) <= 2 * codes.max()
     if size <= SMALL_GROUP or in_runs:
         return (0, LEAST_RISE) if has_one_label else (_FEATURE_AFFINITY, _FEATURE_RISE)
@@ -206,13 +206,13 @@ def _leaders(codes: Codes) -> Codes:
     return leaders[codes]
 
 
-def _has_one_label(codes: Codes, labels: Codes) -> bool:
+def _has_one_label(codes: Codes, strata: Codes) -> bool:
     """An outsize group, such as that of `unknown`, is not heard."""
-    leaders, shares = _leaders(codes), np.bincount(labels) / len(labels)
+    leaders, shares = _leaders(codes), np.bincount(strata) / len(strata)
     outsize = np.bincount(codes)[codes] > _OUTSIZE * _usual_size(codes)
     leaders[outsize] = np.flatnonzero(outsize)
     by_chance = np.count_nonzero(leaders != np.arange(len(codes))) * (1 - shares @ shares)
-    disagreements = np.count_nonzero(labels != labels[leaders])
+    disagreements = np.count_nonzero(strata != strata[leaders])
     return bool(by_chance >= _FEWEST_DISAGREEMENTS and disagreements <= _PURE * by_chance)
 
 
@@ -230,7 +230,7 @@ def _aliases(probe: Probe, codes: Codes) -> list[int]:
     Those that describe a subject with one label do: they would let a model recognise it.
     """
     dataset = probe.dataset
-    if _has_one_label(codes, dataset.labels):
+    if _has_one_label(codes, dataset.strata):
         return []
     own, leader = dataset.values[probe.queries], dataset.values[_leaders(codes)[probe.queries]]
     return np.flatnonzero(~(np.abs(own - leader) > 0).any(axis=0)).tolist()
@@ -241,8 +241,11 @@ def _by_order(probe: Probe, name: str | None, order: Codes) -> Iterator[Grouping
     dataset = probe.dataset
     spaced = _spaced(order)
     values, used = dataset.values[spaced], dataset.schema.used
-    sorted_by = _sort_columns(values, dataset.labels[spaced], dataset.schema.n_categories > 0)
-    strata = dataset.labels
+    steps = np.sign(np.diff(dataset.targets[spaced]))
+    if np.count_nonzero(steps) > dataset.strata.max() and abs(steps.sum()) == np.abs(steps).sum():
+        return  # It is sorted by a target that is finer than the strata, so no control would hold.
+    sorted_by = _sort_columns(values, dataset.strata[spaced], dataset.schema.n_categories > 0)
+    strata = dataset.strata
     for at in sorted_by:
         distinct = np.unique(values[:, at])
         is_clock = len(distinct) >= _CLOCK_VALUES and used[at].kind != "categorical"
@@ -257,9 +260,9 @@ def _by_order(probe: Probe, name: str | None, order: Codes) -> Iterator[Grouping
         yield _reaching(probe, runs, _LONGEST_REACH)
 
 
-def _sort_columns(values: Floats, labels: Codes, categorical: NDArray[np.bool_]) -> list[int]:
+def _sort_columns(values: Floats, strata: Codes, categorical: NDArray[np.bool_]) -> list[int]:
     """The columns that the rows are sorted by: each within the ties of those before it."""
-    table = np.column_stack([labels, values])
+    table = np.column_stack([strata, values])
     steps, unordered = np.sign(np.diff(table, axis=0)), np.r_[True, categorical]
     changes = np.abs(steps) > 0
     ties = np.ones(len(steps), bool)

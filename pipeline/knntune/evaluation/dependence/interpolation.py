@@ -42,15 +42,15 @@ def find_parents(probe: Probe) -> Codes | None:
     queries, nearest = probe.queries[screened], probe.nearest(probe.measures)[1][screened]
     offsets = _best_lines(in_steps(queries), in_steps(nearest), nearest, _PROOF)[0]
     counts = (None, offsets <= 1, (offsets > 1) & (offsets <= _NEAR_MISS))
-    sizes, hits, misses = (np.bincount(dataset.labels[queries], each) for each in counts)
+    sizes, hits, misses = (np.bincount(dataset.strata[queries], each) for each in counts)
     made = (hits >= np.maximum(_LEAST_SHARE * sizes, 1)) & (misses <= _MISSES_PER_HIT * hits)
     if hits[made].sum() < _FEWEST_MADE:
         return None
 
     points, parents = probe.points(probe.measures), np.full((len(dataset), 2), -1)
-    for label in np.unique(dataset.labels):  # One with few screened rows may have been missed.
+    for label in np.unique(dataset.strata):  # One with few screened rows may have been missed.
         if label >= len(made) or made[label] or sizes[label] * _LEAST_SHARE < _FEWEST_MADE:
-            rows = np.flatnonzero(dataset.labels == label)
+            rows = np.flatnonzero(dataset.strata == label)
             found = _trace(points[rows], in_steps(rows), probe.threads)
             parents[rows] = np.where(found < 0, -1, rows[found])
     return parents if parents.max() >= 0 else None

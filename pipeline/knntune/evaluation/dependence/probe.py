@@ -2,7 +2,7 @@
 
 A sample of the rows is searched once, with standardised columns. A grouping then bars each row from
 the neighbours that it calls related. It matters if both of these hold, against a control in which
-every row takes the place of a random other one of its class:
+every row takes the place of a random other one of its stratum:
 
 - The nearest row is a related one more often than chance explains. This keeps independent rows from
   raising an alarm, however many groupings are tried.
@@ -19,11 +19,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from knntune.datasets.dataset import Dataset
 from knntune.evaluation.sampling import sample_rows
+from knntune.learners.scaling import fit_scaling
 from knntune.memory import require_memory
-from knntune.model.scaling import fit_scaling
-from knntune.neighbors.index import Index
-from knntune.tables.dataset import Dataset
+from knntune.neighbors.index import Index, without_own
 
 Floats = NDArray[np.float64]
 Codes = NDArray[Any]  # Whole numbers, of any width.
@@ -75,16 +75,16 @@ class Probe:
 
     def __init__(self, dataset: Dataset, threads: int) -> None:
         self.dataset, self.threads = dataset, threads
-        self.queries = sample_rows(dataset.labels, min(1, _QUERIES / len(dataset)))
+        self.queries = sample_rows(dataset.strata, min(1, _QUERIES / len(dataset)))
         self.everything: View = tuple(range(dataset.values.shape[1]))
         # Searched in this order, so that ties do not go to rows that are early in the file.
         self._shuffled = np.random.default_rng(0).permutation(len(dataset))
         self._sample = dataset.values[self._shuffled[:_SCALED_ROWS]]
         self._scaling = fit_scaling(self._sample, dataset.schema, "standard")
         self._found: dict[View, tuple[Floats, Codes]] = {}
-        self._stand_ins = draw_stand_ins(dataset.labels, np.zeros(len(dataset), int), 0)
-        # Rare classes are sampled at a higher rate, and weighed back down.
-        shares, own = np.bincount(dataset.labels) / len(dataset), dataset.labels[self.queries]
+        self._stand_ins = draw_stand_ins(dataset.strata, np.zeros(len(dataset), int), 0)
+        # Rare strata are sampled at a higher rate, and weighed back down.
+        shares, own = np.bincount(dataset.strata) / len(dataset), dataset.strata[self.queries]
         self._scales = shares[own] / np.bincount(own)[own] / max(1 - float(shares @ shares), 1e-9)
 
     def rise(self, changes: Floats) -> tuple[float, float]:
@@ -116,7 +116,7 @@ class Probe:
         """The longest distance that the least change to one cell makes."""
         lengths = np.full(len(self.everything), math.sqrt(2))
         numeric = self._scaling.numeric
-        lengths[numeric] = self.steps[numeric] * self._scaling.weights.max(axis=0)
+        lengths[numeric] = self.steps[numeric] * self._scaling.feature_weights.max(axis=0)
         return float(lengths[list(view)].max())
 
     def points(self, view: View) -> Floats:
@@ -133,7 +133,7 @@ class Probe:
 
     def weigh(self, grouping: Grouping, given: Grouping | None = None) -> Weight:
         """What the grouping adds, once the rows that are related by `given` have been barred."""
-        view, queries, labels = grouping.view, self.queries, self.dataset.labels
+        view, queries, strata = grouping.view, self.queries, self.dataset.strata
         rows = self._search(view)[1] if isinstance(view, tuple) else view
         each = np.arange(len(queries))
         allowed = rows != queries[:, None]
@@ -153,7 +153,7 @@ class Probe:
         def errors(barred: NDArray[np.bool_]) -> NDArray[np.bool_]:
             left = allowed & ~barred
             first = np.where(left.any(axis=1), left.argmax(axis=1), -1)
-            return labels[rows[each, first]] != labels[queries]
+            return strata[rows[each, first]] != strata[queries]
 
         control = [errors(grouping.relates(s[queries], s[rows])) for s in stand_ins]
         rise, noise = self.rise(errors(grouping.relates(queries, rows)) - np.mean(control, axis=0))
@@ -211,10 +211,3 @@ def search(references: Floats, queries: Floats, k: int, threads: int) -> tuple[F
     index = Index(references, algorithm="brute", threads=threads)
     found = index.search(queries, min(k, len(references)), threads)
     return found.distances, found.indices
-
-
-def without_own(distances: Floats, rows: Codes, own: Codes) -> tuple[Floats, Codes]:
-    """Each query's neighbours less itself or, if ties have crowded it out, less the last."""
-    others = rows != own[:, None]
-    others[others.all(axis=1), -1] = False
-    return distances[others].reshape(len(own), -1), rows[others].reshape(len(own), -1)

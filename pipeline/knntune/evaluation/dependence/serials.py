@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from knntune.tables.dataset import Dataset
+from knntune.datasets.dataset import Dataset
 from knntune.tables.exclusions import (
     DENSE,
     FIRST_ROWS,
@@ -41,7 +41,7 @@ def find_record_numbers(dataset: Dataset) -> list[str]:
         column.name
         for at in np.flatnonzero(rarely_repeat & (head % 1 == 0).all(axis=0))
         if len((column := dataset.schema.used[at]).categories) > (1 - _FEW_REPEATS) * len(dataset)
-        or (column.kind == "numeric" and _is_record_number(dataset.values[:, at], dataset.labels))
+        or (column.kind == "numeric" and _is_record_number(dataset.values[:, at], dataset.strata))
     ]
 
 
@@ -61,13 +61,13 @@ def find_group_names(dataset: Dataset, groups: NDArray[np.integer]) -> list[str]
     return found if np.ptp(groups) >= _FEWEST_NAMES else []
 
 
-def _is_record_number(numbers: Floats, labels: NDArray[np.int32]) -> bool:
+def _is_record_number(numbers: Floats, strata: NDArray[np.int32]) -> bool:
     """The steps of an experiment are handed out too, but are sparse and decide the label."""
     if not _is_handed_out(numbers):
         return False
     in_order = abs(np.sign(np.diff(numbers)).mean()) > RISING
     is_dense = len(numbers) > _HALF_USED * np.ptp(numbers)
-    return bool(in_order or is_dense or not labels_follow(numbers, labels))
+    return bool(in_order or is_dense or not labels_follow(numbers, strata))
 
 
 def _is_handed_out(numbers: Floats) -> bool:

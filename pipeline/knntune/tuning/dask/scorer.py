@@ -8,9 +8,9 @@ from uuid import uuid4
 from distributed import Client, Future
 
 from knntune.evaluation.curves import Curve, Evaluator
+from knntune.learners.embedding import Embedding
+from knntune.learners.lineage import Step
 from knntune.model.candidate import Geometry
-from knntune.model.embedding import Embedding
-from knntune.model.learning import Step
 from knntune.tuning.dask import worker
 
 _Search = tuple[Geometry, tuple[int, ...]]
@@ -47,10 +47,10 @@ class DaskScorer:
         return self._evaluator.average(geometry, ks, [*map(self._result, scores)])
 
     def embeddings(self, geometry: Geometry) -> list[Embedding]:
-        return [self._result(fit).embedding for fit in self._fit(Step.of(geometry), 1)]
+        return [self._result(fit).embedding for fit in self._fit(geometry.step, 1)]
 
     def _start(self, geometry: Geometry, ks: Sequence[int], priority: int) -> list[Future]:
-        fits = self._fit(Step.of(geometry), priority)
+        fits = self._fit(geometry.step, priority)
         return [
             self._submit(worker.score, place, geometry, fit, list(ks), priority=priority)
             for place, fit in zip(self._places, fits, strict=True)

@@ -10,9 +10,9 @@ from typing import Any
 from distributed import Scheduler, SchedulerPlugin, WorkerPlugin, get_worker
 
 from knntune.evaluation.curves import Evaluator, FoldScores
-from knntune.halting import halting
+from knntune.halting import attempt
+from knntune.learners.lineage import Fit, Step
 from knntune.model.candidate import Geometry
-from knntune.model.learning import Fit, Step
 from knntune.threads import one_blas_thread
 
 # The name of a run's `Table` on the workers, a study's number in it, and a fold's.
@@ -62,17 +62,17 @@ class Sweeper(SchedulerPlugin):
 def fit(place: Place, step: Step, basis: Fit | None) -> Fit | None:
     name, study, fold = place
     table = _table(name)
-    with halting(lambda: table.closed):
-        return table.evaluators[study].learners[fold].fit(step, basis)
-    return None
+    lineage = table.evaluators[study].lineages[fold]
+    return attempt(lambda: lineage.fit(step, basis), lambda: table.closed)
 
 
 def score(place: Place, geometry: Geometry, fitted: Fit, ks: list[int]) -> FoldScores | None:
     name, study, fold = place
     table = _table(name)
-    with halting(lambda: table.closed):
-        return table.evaluators[study].score_fold(fold, geometry, fitted.embedding, ks, 1)
-    return None
+    score_fold = table.evaluators[study].score_fold
+    return attempt(
+        lambda: score_fold(fold, geometry, fitted.embedding, ks, 1), lambda: table.closed
+    )
 
 
 def _table(name: str) -> Any:

@@ -1,0 +1,11 @@
+"""From encoded rows to the points that are searched: scalers, and the learned metrics.
+
+Each learned metric is a `Learner` in a file of its own. `lineage` fits them to a set of rows.
+"""
+
+from knntune.learners.linear import LINEAR
+from knntune.learners.nonlinear import NONLINEAR
+from knntune.learners.sparse import SPARSE
+from knntune.learners.weights import WEIGHTS
+
+LEARNERS = {learner.name: learner for learner in (WEIGHTS, LINEAR, NONLINEAR, SPARSE)}

@@ -1,0 +1,206 @@
+"""Encoded rows to the points that are searched.
+
+A numeric column gives up to three features: its value, its rank, and whether it is blank. A
+category gives a row of its column's table. Each feature has a weight, and one of weight 0 is not
+made at all. A learned transform may follow. No point depends on the batch that it came in.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knntune.neighbors.compiling import kernel, read_only
+from knntune.neighbors.simd import load, store
+from knntune.threads import spread
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+VALUE, RANK, BLANK = range(3)
+_CELLS_PER_TASK = 2**16
+_ARRAYS = ("numeric", "fills", "centres", "knots", "margins", "feature_weights", "column_weights")
+
+
+@dataclass(frozen=True, eq=False)
+class Transform(ABC):
+    """A learned map of the weighted features. Its fields are arrays, which a saved model holds."""
+
+    @abstractmethod
+    def apply(self, features: Floats) -> Floats:
+        """(rows, features) to (rows, dimensions). Use `multiply` in place of `@`."""
+
+    @property
+    def linear_part(self) -> Floats | None:
+        """(features, dimensions), if it has one. The reported column weights then allow for it."""
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    numeric: Indices  # The columns that are numbers. The others have `tables`, in their order.
+    fills: Floats  # For each numeric column: its median, which blanks take.
+    centres: Floats  # Taken from each VALUE.
+    knots: Floats  # (2, numeric columns, knots): quantiles, and their ranks.
+    # A value that lies this far past the last knot counts as that knot. Otherwise it would drown
+    # the other columns: the neighbours would just be the rows that are most extreme in this one.
+    margins: Floats
+    feature_weights: Floats  # (3, numeric columns): of VALUE, RANK and BLANK.
+    tables: tuple[Floats, ...]  # (categories + 1, features), with an unseen category's row last.
+    column_weights: Floats  # For the user: 1 for the column that counts most, and 0 if dropped.
+    transform: Transform | None = None
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """All of it, as named arrays."""
+        learned = fields(self.transform) if self.transform else ()
+        return (
+            {name: getattr(self, name) for name in _ARRAYS}
+            | {f"table_{i}": table for i, table in enumerate(self.tables)}
+            | {f"transform.{each.name}": getattr(self.transform, each.name) for each in learned}
+        )
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any], transform: type[Transform] | None) -> "Embedding":
+        n_tables = len(state["column_weights"]) - len(state["numeric"])
+        learned = {n.partition(".")[2]: a for n, a in state.items() if n.startswith("transform.")}
+        return cls(
+            **{name: state[name] for name in _ARRAYS},
+            tables=tuple(state[f"table_{i}"] for i in range(n_tables)),
+            transform=transform(**learned) if transform and learned else None,
+        )
+
+    @cached_property
+    def dimensions(self) -> int:
+        features = np.zeros((1, len(self.owners)))
+        return (self.transform.apply(features) if self.transform else features).shape[1]
+
+    @cached_property
+    def categorical(self) -> Indices:
+        return np.setdiff1d(np.arange(len(self.column_weights)), self.numeric)
+
+    @cached_property
+    def owners(self) -> Indices:
+        """The column that each feature comes from."""
+        widths = np.array([table.shape[1] for table in self.tables], int)
+        return np.concatenate([self.numeric[self._made[1]], self.categorical.repeat(widths)])
+
+    @cached_property
+    def _made(self) -> Indices:
+        """(2, features): the kind of each numeric feature, and its place in `numeric`."""
+        return np.ascontiguousarray(self.feature_weights.nonzero())
+
+    @cached_property
+    def _for_numbers(self) -> list[NDArray[Any]]:
+        return [read_only(getattr(self, name)) for name in (*_ARRAYS[:-1], "_made")]
+
+    @cached_property
+    def unbounded(self) -> "Embedding":
+        """The same, for values of any size."""
+        return replace(self, margins=np.full_like(self.margins, np.inf))
+
+    def draws_in(self, values: Floats) -> NDArray[np.bool_]:
+        """Whether each row has a number beyond its column's margin."""
+        numbers, places = values[:, self.numeric], self.knots[0]
+        return (np.abs(numbers - numbers.clip(places[:, 0], places[:, -1])) > self.margins).any(
+            axis=1
+        )
+
+    def apply(self, values: Floats, threads: int = 1) -> Floats:
+        values = read_only(np.ascontiguousarray(values))
+        points = np.empty((len(values), self.dimensions))
+        size = -(-_CELLS_PER_TASK // len(self.owners))
+
+        def work(start: int) -> None:
+            rows, out = values[start : start + size], points[start : start + size]
+            features = np.empty((len(rows), len(self.owners))) if self.transform else out
+            _numbers(rows, *self._for_numbers, features)
+            at = self._made.shape[1]
+            codes = np.fmax(rows[:, self.categorical], -1).astype(int).T
+            for column, table in zip(codes, self.tables, strict=True):
+                features[:, at : at + table.shape[1]] = table[column]
+                at += table.shape[1]
+            if self.transform:
+                out[:] = self.transform.apply(features)
+
+        spread(work, range(0, len(values), size), threads)
+        return points
+
+    def reweighted(self, factors: Floats) -> "Embedding":
+        """Each feature times its factor, and gone if that is 0."""
+        weights, widths = self.feature_weights.copy(), [table.shape[1] for table in self.tables]
+        numbers, *parts = np.split(factors, np.cumsum([self._made.shape[1], *widths])[:-1])
+        weights[*self._made] = shorten(weights[*self._made] * numbers)
+        pairs = zip(self.tables, parts, strict=True)
+        tables = tuple((table * part)[:, part > 0] for table, part in pairs)
+        return replace(self, feature_weights=weights, tables=tables)
+
+
+def multiply(rows: Floats, matrix: Floats, onto: Floats | None = None) -> Floats:
+    """`rows @ matrix`, added onto an array. BLAS would round a row by the size of its batch."""
+    out = np.zeros((len(rows), matrix.shape[1])) if onto is None else onto
+    _multiply(*(read_only(np.ascontiguousarray(x, np.float64)) for x in (rows, matrix)), out)
+    return out
+
+
+def shorten(factors: Floats, bits: int = 26) -> Floats:
+    """Round to few bits. Whole numbers then scale exactly, so equal gaps stay tied."""
+    mantissas, exponents = np.frexp(factors)
+    return np.ldexp(np.round(mantissas * 2**bits), exponents - bits)
+
+
+@kernel
+def _numbers(
+    rows: Floats,
+    numeric: Indices,
+    fills: Floats,
+    centres: Floats,
+    knots: Floats,
+    margins: Floats,
+    weights: Floats,
+    made: Indices,
+    out: Floats,
+) -> None:
+    for feature in range(made.shape[1]):
+        kind, c = made[0, feature], made[1, feature]
+        places, ranks = knots[0, c], knots[1, c]
+        for i in range(len(rows)):
+            x = rows[i, numeric[c]]
+            if kind == BLANK:
+                x = (x != x) * 1.0
+            elif x != x:
+                x = fills[c]
+            if kind == VALUE:
+                edge = min(max(x, places[0]), places[-1])
+                x = (edge if abs(x - edge) > margins[c] else x) - centres[c]
+            elif kind == RANK:
+                low, size = 0, len(places)
+                while size > 1:
+                    half = size >> 1
+                    low += half * (places[np.uint64(low + half)] <= x)
+                    size -= half
+                rank = ranks[low]
+                if x > places[low] and low + 1 < len(places):
+                    between = (x - places[low]) / (places[low + 1] - places[low])
+                    rank += between * (ranks[low + 1] - rank)
+                x = rank
+            out[i, feature] = x * weights[kind, c]
+
+
+@kernel
+def _multiply(rows: Floats, matrix: Floats, out: Floats) -> None:
+    width = matrix.shape[1]
+    for i in range(len(rows)):
+        row = rows[i]
+        for j in range(0, width & -32, 32):
+            sums = load(out, i * width + j, 32)
+            for f in range(len(row)):
+                sums += load(matrix, f * width + j, 32) * row[f]
+            store(out, i * width + j, sums)
+        rest = out[i, width & -32 :]
+        for f in range(len(row) if len(rest) else 0):
+            factors = matrix[f, width & -32 :]
+            for j in range(len(rest)):
+                rest[j] += row[f] * factors[j]

@@ -1,0 +1,53 @@
+"""What a learned metric must say, and what it learns from."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knntune.learners.descent import Batch, Points, batches
+from knntune.learners.embedding import Transform
+from knntune.tasks.task import Floats, Targets, Task
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A sample of one fold's training rows, in an order that does not depend on the file's."""
+
+    points: Points  # (rows, features), less their `centre`.
+    centre: Floats  # A transform is later given its features with this still in them.
+    owners: NDArray[np.int64]  # The column that each feature comes from.
+    task: Task
+    targets: Targets
+    weights: Floats  # Sample weights that average 1.
+    places: NDArray[np.number] | None  # Rows less than 1 apart are related. None if none are.
+    observations: float  # How many independent rows these are worth. Divide a penalty by it.
+
+    def batches(self) -> Iterator[Batch]:
+        """For a descent on the task's loss. Drawing one lets a time limit cut in."""
+        return batches(self.task, self.targets, self.weights, self.places)
+
+    def weighted(self, feature_weights: Points) -> "Training":
+        """Each feature times its weight, and gone if that is 0."""
+        kept = feature_weights > 0
+        points, centre = (
+            (x * feature_weights).compress(kept, -1) for x in (self.points, self.centre)
+        )
+        return replace(self, points=points, centre=centre, owners=self.owners[kept])
+
+
+@dataclass(frozen=True)
+class Learner:
+    """It may weigh the features, and may then fit a transform to the weighted ones.
+
+    The same rows must always give the same result: seed whatever is random.
+    """
+
+    name: str  # For `metric_learning`.
+    description: str  # In the name of a trial.
+    basis: str = "weights"  # The learner whose feature weights it starts from. "none" gives 1s.
+    weigh: Callable[[Training, Points], Points] | None = None  # From those, to its own.
+    fit: Callable[[Training], Transform] | None = None
+    transform: type[Transform] | None = None  # What `fit` returns, to load it again.
+    most_dimensions: int = 0  # Of that transform, for the estimate of memory.

@@ -1,0 +1,187 @@
+"""Fit embeddings to one set of training rows.
+
+                                            ┌─ "linear"
+    scaler ─ features on offer ─ "weights" ─┼─ "nonlinear"
+                                            └─ pruned ─ "sparse" (linear too)
+
+Each step starts from the one before it and is kept, so a study fits it once for each fold.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from knntune.datasets.dataset import Dataset
+from knntune.halting import checkpoint
+from knntune.learners import LEARNERS
+from knntune.learners.descent import Points
+from knntune.learners.embedding import Embedding
+from knntune.learners.features import offer_features
+from knntune.learners.learner import Learner, Training
+from knntune.learners.scaling import Scaler, fit_scaling
+
+Rows = NDArray[np.intp]
+
+# From more rows than these, a sample is taken: it gives a scaler three digits, and the batches of
+# a descent cover no more.
+MOST_SCALED, MOST_LEARNED = 200_000, 50_000
+
+
+class Step(NamedTuple):
+    """The part of a geometry that is fitted."""
+
+    scaler: Scaler
+    learning: str
+
+    @property
+    def before(self) -> "Step | None":
+        if self.learning == "none":
+            return None
+        return Step(self.scaler, LEARNERS[self.learning].basis)
+
+
+class Fit(NamedTuple):
+    """A step's embedding, and what later steps start from."""
+
+    embedding: Embedding
+    scaled: Embedding
+    feature_weights: Points | None = None
+
+
+class Lineage:
+    """The steps that have been fitted to some of a dataset's rows."""
+
+    def __init__(self, dataset: Dataset, train: Rows, most_rows: int = MOST_LEARNED) -> None:
+        self._dataset, self._train, self._most_rows = dataset, train, most_rows
+        self._fits: dict[Step, Fit] = {}
+
+    def fit(self, step: Step, basis: Fit | None = None) -> Fit:
+        """Call it within `one_blas_thread`. `basis` is the step before, if fitted elsewhere."""
+        if step not in self._fits:
+            self._fits[step] = (
+                self._learn(LEARNERS[step.learning], basis or self.fit(step.before))
+                if step.before
+                else self._scale(step.scaler)
+            )
+        return self._fits[step]
+
+    def _scale(self, scaler: Scaler) -> Fit:
+        scaled = fit_scaling(self._dataset.values[self._scaled_rows], self._dataset.schema, scaler)
+        # All scalers find the same knots, which on a wide table are as large as the table.
+        if earlier := next(iter(self._fits.values()), None):
+            scaled = replace(scaled, knots=earlier.scaled.knots)
+        return Fit(scaled, scaled)
+
+    def _learn(self, learner: Learner, basis: Fit) -> Fit:
+        checkpoint()
+        offered, training = self._offer(basis.scaled)
+        if not np.ptp(training.points, axis=0).any():
+            return basis
+        weights = basis.feature_weights
+        weights = np.ones(len(training.owners), np.float32) if weights is None else weights
+        if learner.weigh:
+            weights = learner.weigh(training, weights)
+        embedding, training = (
+            offered.reweighted(weights * np.float64(1)),
+            training.weighted(weights),
+        )
+        if learner.fit:
+            embedding = replace(embedding, transform=learner.fit(training))
+        embedding = replace(embedding, column_weights=_spreads(embedding, training.points))
+        return Fit(embedding, basis.scaled, weights)
+
+    def _offer(self, scaled: Embedding) -> tuple[Embedding, Training]:
+        """All features on offer, and the rows to learn from."""
+        dataset, rows, units = self._dataset, self._learned_rows, self._units
+        task, targets, weights = dataset.task, dataset.targets[rows], dataset.weights_at(rows)
+        weights /= weights.mean()
+        indicators = task.indicators(targets)
+        offered, points = offer_features(scaled, dataset.values[rows], indicators, weights, units)
+        centre = points.mean(axis=0)
+        points -= centre
+        places = (
+            units if dataset.places is None or dataset.groups is not None else dataset.places[rows]
+        )
+        size = _count_observations(task.strata(targets), units) / np.square(weights).mean()
+        return offered, Training(
+            points.astype(np.float32),
+            centre,
+            offered.owners,
+            task,
+            targets,
+            weights,
+            places,
+            float(size),
+        )
+
+    @cached_property
+    def _units(self) -> Rows | None:
+        """Numbered from 0 in the sample's own order. None if each row is alone in its unit."""
+        if (units := self._dataset.units) is None:
+            return None
+        codes, distinct = pd.factorize(units[self._learned_rows])
+        return codes if len(distinct) < len(codes) else None
+
+    # Both samples are drawn from the rows in an order of their own, so that the order they came in
+    # changes nothing.
+
+    @cached_property
+    def _scaled_rows(self) -> Rows:
+        if len(self._train) <= MOST_SCALED:
+            return self._train
+        dataset = self._dataset
+        keys = dataset.fingerprints + dataset.target_codes.astype(np.uint64)
+        if dataset.weights is not None:
+            keys += dataset.weights.view(np.uint64)
+        return np.sort(_draw(self._train[keys[self._train].argsort()], MOST_SCALED))
+
+    @cached_property
+    def _learned_rows(self) -> Rows:
+        """Copies and interpolated rows have nothing to teach that their originals do not."""
+        dataset, rows = self._dataset, self._scaled_rows
+        if dataset.parents is not None:
+            rows = np.intersect1d(rows, dataset.real)
+        table = np.column_stack(
+            [dataset.values[rows], dataset.targets[rows], dataset.weights_at(rows)]
+        )
+        keys = np.ascontiguousarray(table).view(f"V{table.shape[1] * 8}").ravel()
+        rows = rows[keys.argsort(kind="stable")]
+        if dataset.records is not None:
+            pairs = dataset.records[rows] * len(dataset) + dataset.target_codes[rows]
+            rows = rows[~pd.Index(pairs).duplicated()]
+        return _draw(rows, self._most_rows)
+
+
+def _draw(rows: Rows, most: int) -> Rows:
+    return np.random.default_rng(0).permutation(rows)[:most].copy()
+
+
+def _count_observations(strata: NDArray[np.integer], units: Rows | None) -> float:
+    """How many independent rows these are worth: all of them, or as few as one for each unit.
+
+    It is Kish's effective sample size, from how much more often than chance a unit's strata agree.
+    """
+    if units is None:
+        return len(strata)
+    pairs, agreeing = (
+        np.square(np.unique(codes, return_counts=True)[1]).sum() - len(strata)
+        for codes in (units, units * (strata.max() + 1) + strata)
+    )
+    chance = np.square(np.bincount(strata) / len(strata)).sum()
+    excess = max(0, agreeing - chance * pairs) / max(1 - chance, 1e-9)
+    return float(len(strata) / (1 + excess / len(strata)))
+
+
+def _spreads(embedding: Embedding, points: Points) -> NDArray[np.float64]:
+    """How much each column adds to the distance between rows, relative to the heaviest one."""
+    spreads = np.zeros(len(embedding.column_weights))
+    linear = embedding.transform.linear_part if embedding.transform else None
+    for column in np.unique(embedding.owners):
+        own = np.flatnonzero(embedding.owners == column)
+        mix = np.eye(len(own)) if linear is None else linear[own]
+        spreads[column] = np.sqrt(abs(np.sum(points[:, own].T @ points[:, own] * (mix @ mix.T))))
+    return spreads / spreads.max()

@@ -1,0 +1,56 @@
+"""The scores that a study can tune for, one in each file. Each equals scikit-learn's."""
+
+from typing import NamedTuple
+
+from knntune.scores.accuracy import ACCURACY, ERROR_RATE
+from knntune.scores.balanced_accuracy import BALANCED_ACCURACY
+from knntune.scores.brier import BRIER
+from knntune.scores.f1_macro import F1_MACRO
+from knntune.scores.log_loss import LOG_LOSS
+from knntune.scores.mae import MAE
+from knntune.scores.r2 import R2
+from knntune.scores.rmse import RMSE
+from knntune.scores.roc_auc import ROC_AUC
+from knntune.scores.score import Score
+
+SCORES = {
+    score.name: score
+    for score in (
+        ACCURACY,
+        BALANCED_ACCURACY,
+        F1_MACRO,
+        ROC_AUC,
+        LOG_LOSS,
+        RMSE,
+        MAE,
+        R2,
+    )
+}
+_ALL = SCORES | {score.name: score for score in (ERROR_RATE, BRIER)}  # These are only reported.
+
+
+class Scorecard(NamedTuple):
+    """All that a study measures, given what it tunes for. `Task` says what each is for."""
+
+    chosen: Score
+    error: Score
+    fit: Score
+    smooth: Score
+
+    @property
+    def curves(self) -> dict[str, Score]:
+        """By their names in MLflow."""
+        return {"error": self.error, self.fit.name: self.fit, self.chosen.name: self.chosen}
+
+    @property
+    def shown(self) -> dict[str, Score]:
+        """The error, and the chosen score if that says something else."""
+        if self.chosen.name == self.chosen.task.default_score:
+            return {"error": self.error}
+        return {"error": self.error, self.chosen.name: self.chosen}
+
+
+def scorecard(scoring: str) -> Scorecard:
+    task = SCORES[scoring].task
+    names = scoring, task.error_score, task.fit_score, task.smooth_score
+    return Scorecard(*(_ALL[name] for name in names))

@@ -1,0 +1,433 @@
+"""Classification: the targets are classes, and the estimates are their probabilities."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from knntune.errors import UserError, some_of
+from knntune.neighbors.compiling import kernel, read_only, step
+from knntune.neighbors.votes import Ballots, Poll, offset_of, tied_amount, vote_terms, weight_of
+from knntune.tables.cells import quoted
+from knntune.tables.exclusions import copies_classes
+from knntune.tables.labels import Labels, check_classes, given_labels, labels_like, written_labels
+from knntune.tasks.task import (
+    Answers,
+    Confusions,
+    Floats,
+    Labelled,
+    MeanLoss,
+    Predictions,
+    Review,
+    Table,
+    TargetColumn,
+    Targets,
+    Task,
+)
+
+Codes = NDArray[np.int32]
+
+# "balanced" undoes the classes' sizes, and "sqrt" goes halfway.
+_BALANCING = {"none": 0, "sqrt": 0.5, "balanced": 1}
+_TIED = 1 - 1e-11  # Votes that are equal on paper may differ by rounding.
+_MOST_INDICATORS = 16  # Only the largest classes' shares become features.
+# Added to a row's chance of picking its own class, so that a mislabelled row cannot dominate what
+# is learned. Set by benchmarks/accuracy.py.
+CHANCE_FLOOR = 0.05
+# A vote is as good as tied when the runner-up has this share of the winner's votes (60 to 40). Two
+# normal classes tie this often when the best possible error is nearly 30%.
+_NEARLY_TIED, _OFTEN_TIED = 2 / 3, 0.25
+# What fits on a screen or in a sentence.
+_MATRIX_CLASSES, _LISTED_CLASSES, _LISTED_MISTAKES, _NAMED_CLASSES = 8, 30, 3, 5
+
+
+@dataclass(frozen=True, eq=False)
+class ClassAnswers(Answers):
+    classes: int
+    smoothings: Floats  # A score of probabilities is given for each, along a first axis.
+    winners: Codes  # (rows, ks)
+    true_shares: Floats  # (rows, ks): the share of the votes that went to the true class.
+    squares: Floats  # (rows, ks): the sum of the squares of all classes' shares.
+    probabilities: Floats  # (rows, ks, classes), for a score that ranks rows.
+
+    @cached_property
+    def confusion(self) -> Floats:
+        """(3, ks, classes): the weight of a class's rows, of those given to it, and of both."""
+        ks, truth = self.winners.shape[1], self.truth
+        cells = (self.winners + np.arange(ks) * self.classes) * 2 + (self.winners == truth[:, None])
+        each = None if (self.weights == 1).all() else self.weights.repeat(ks)
+        counts = np.bincount(cells.ravel(), each, ks * self.classes * 2).reshape(ks, -1, 2)
+        support = np.tile(np.bincount(truth, self.weights, self.classes), (ks, 1))
+        return np.array([support, counts.sum(axis=2), counts[..., 1]])
+
+
+def mean_over_classes(parts: Floats, wholes: Floats) -> Floats:
+    """The mean ratio at each k, over the classes that occur."""
+    return (parts / np.where(wholes > 0, wholes, 1)).sum(axis=1) / (wholes > 0).sum(axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Classification(Task):
+    """Targets are positions in `classes`."""
+
+    classes: NDArray[Any]
+    class_names: tuple[str, ...]  # As the training file spells them.
+
+    name = "classification"
+    error_score, fit_score = "error_rate", "accuracy"
+    default_score, smooth_score = "accuracy", "brier"
+    constant_rival, linear_rival = "majority class", "logistic regression"
+    details = "probabilities"
+    has_order = False
+    class_weights = tuple(_BALANCING)
+    # The shares of probability that may be spread evenly over the classes, so that none gets zero.
+    smoothings = np.array([0.001, 0.003, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.8])
+
+    @classmethod
+    def read(cls, column: TargetColumn) -> Labelled:
+        as_written = column.hints.kinds.get(column.name) == "categorical"
+        labels, notes = written_labels(column.cells, as_written)
+        if len(labels.classes) == 1 and notes:
+            raise UserError(f"The label {column.name!r} has one class, as {notes[-1]}")
+        check_classes(labels, column.name, "Give --task regression")
+        return cls._labelled(labels)._replace(notes=tuple(notes))
+
+    @classmethod
+    def given(cls, y: Any, name: str) -> Labelled:
+        check_classes(labels := given_labels(y), name, "Use TunedKNNRegressor")
+        return cls._labelled(labels)
+
+    def read_like(self, column: TargetColumn) -> Labelled:
+        found = self._labelled(labels := labels_like(column.cells, self.classes, self.class_names))
+        if len(found.rows) and found.targets.min() >= self.width:
+            raise UserError(
+                f"None of its labels, such as {quoted(labels.classes[-1])}, is one of the table's, "
+                f"such as {quoted(self.classes[0])}. Spell them alike in both files."
+            )
+        return found
+
+    @classmethod
+    def _labelled(cls, labels: Labels) -> Labelled:
+        rows = np.flatnonzero(labels.codes >= 0)
+        return Labelled(cls(labels.classes, labels.names), rows, labels.codes[rows])
+
+    def strata(self, targets: Targets) -> Codes:
+        return targets
+
+    def is_copied_by(self, values: Floats, targets: Targets) -> bool:
+        return copies_classes(values, targets)
+
+    def summary(self, targets: Targets) -> dict[str, Any]:
+        counts = np.bincount(targets, minlength=self.width).tolist()
+        return {"classes": dict(zip(self.class_names, counts, strict=True))}
+
+    def describe(self, targets: Targets) -> str:
+        counts = (f"{name} ({n:,})" for name, n in self.summary(targets)["classes"].items())
+        return f"{self.width:,} classes: {some_of(counts, _LISTED_CLASSES)}"
+
+    @property
+    def names(self) -> list[str]:
+        return self.classes.astype(str).tolist()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "classes": self.names if self.classes.dtype.kind in "mM" else self.classes.tolist(),
+            "class_names": list(self.class_names),
+            "classes_dtype": self.classes.dtype.str,
+        }
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any], targets: Targets) -> Self:
+        if targets.max() >= len(saved["classes"]):
+            raise ValueError("its two files disagree")
+        return cls(np.array(saved["classes"], saved["classes_dtype"]), tuple(saved["class_names"]))
+
+    def indicators(self, targets: Targets) -> Floats:
+        sizes = np.bincount(targets)
+        largest = np.argsort(-sizes, kind="stable")[: 1 if len(sizes) == 2 else _MOST_INDICATORS]
+        return (targets[:, None] == largest) * 1.0
+
+    def soft_targets(self, targets: Targets) -> Floats:
+        return targets * 1.0
+
+    def soft_loss(self, misses: Floats) -> tuple[Floats, Floats]:
+        """The neighbourhood-components loss: -log of the chance of picking one's own class."""
+        chances = 1 - misses + CHANCE_FLOOR
+        return -np.log(chances), 1 / chances
+
+    @property
+    def width(self) -> int:
+        return len(self.classes)
+
+    def ballots(self, targets: Targets, weights: Floats | None) -> Ballots:
+        amounts = np.empty((len(targets), 0)) if weights is None else weights.reshape(-1, 1)
+        return Ballots(np.ascontiguousarray(targets, np.int32), np.ascontiguousarray(amounts))
+
+    def bin_weights(self, targets: Targets, weights: Floats | None, class_weight: str) -> Floats:
+        if weights is not None and class_weight != "none":  # So that row order moves no digit.
+            targets, weights = targets[order := weights.argsort()], weights[order]
+        sizes = np.bincount(targets, weights, self.width)
+        return (sizes.sum() / (self.width * np.where(sizes, sizes, 1))) ** _BALANCING[class_weight]
+
+    def count(
+        self, poll: Poll, ks: NDArray[np.int64], truth: Targets, weights: Floats, whole: bool
+    ) -> ClassAnswers:
+        count = _count_votes(poll, ks, truth, whole)
+        shares = count.probabilities(0) if whole else count.votes
+        return ClassAnswers(truth, weights, self.width, self.smoothings, *count[:3], shares)
+
+    def averages(self, poll: Poll, k: int, smoothing: float) -> Floats:
+        return _count_votes(poll, np.array([k]), None, True).probabilities(smoothing)[:, 0]
+
+    def winners(self, poll: Poll, k: int) -> Targets:
+        return _count_votes(poll, np.array([k]), None, False).winners[:, 0]
+
+    def decide(self, estimates: Floats) -> Targets:
+        return estimates.argmax(axis=1)
+
+    def decode(self, targets: Targets, form: str = "typed") -> NDArray[Any]:
+        if form == "typed":
+            return self.classes[targets]
+        typed = self.classes.tolist()
+        plain = [int(c) if isinstance(c, float) and c.is_integer() else c for c in typed]
+        return np.array(plain if form == "plain" else self.class_names, object)[targets]
+
+    def detail_table(self, estimates: Floats) -> pd.DataFrame:
+        return pd.DataFrame(estimates, columns=self.class_names)
+
+    def answer_table(self, estimates: Floats, form: str) -> pd.DataFrame:
+        table = self.detail_table(estimates).add_prefix("probability_")
+        table.insert(0, "prediction", self.decode(self.decide(estimates), form))
+        return table
+
+    def widened(self, estimates: Floats) -> Floats:
+        """A class that only the test file has gets no probability."""
+        return np.pad(estimates, ((0, 0), (0, self.width - estimates.shape[1])))
+
+    def answers(self, test: Predictions) -> ClassAnswers:
+        shares = test.estimates
+        true_shares = np.take_along_axis(shares, test.truth[:, None], axis=1)
+        squares = np.einsum("ij,ij->i", shares, shares)[:, None]
+        winners = test.predicted[:, None]
+        return ClassAnswers(
+            test.truth,
+            test.weights,
+            self.width,
+            np.zeros(1),
+            winners,
+            true_shares,
+            squares,
+            shares[:, None],
+        )
+
+    def losses(self, test: Predictions) -> Floats:
+        return (test.predicted != test.truth) * 1.0
+
+    def error_bounds(self, loss: MeanLoss | None) -> tuple[float, float]:
+        """Wilson's interval, at the number of independent rows that the test is worth."""
+        if loss is None:
+            return 0.0, 1.0
+        error, spread = loss.mean, loss.mean * (1 - loss.mean)
+        # With no spread to measure, assume the worst: that a cluster's rows all agree.
+        per_row = max(1 / loss.rows, loss.variance / spread) if spread > 0 else 1 / loss.clusters
+        slack = loss.quantile**2 * per_row
+        centre = (error + slack / 2) / (1 + slack)
+        margin = np.sqrt(slack * max(0, spread) + slack**2 / 4) / (1 + slack)
+        # Rounding must not push an end past the estimate, or past 0 or 1.
+        return float(np.clip(centre - margin, 0, error)), float(np.clip(centre + margin, error, 1))
+
+    def constant(self, targets: Targets, weights: Floats | None) -> Floats:
+        sizes = np.bincount(targets, weights, self.width)
+        return sizes / sizes.sum()
+
+    def rivals(self, balanced: bool) -> tuple[Any, Any]:
+        from sklearn.ensemble import RandomForestClassifier  # Serving does without them.
+        from sklearn.linear_model import LogisticRegression
+
+        options = {"class_weight": "balanced" if balanced else None}
+        return LogisticRegression(**options), RandomForestClassifier(**options)
+
+    def rival_estimates(
+        self, fit: Callable[[Targets], Any], targets: Targets, queries: Floats
+    ) -> Floats:
+        estimates, present = np.zeros((len(queries), self.width)), np.unique(targets)
+        estimates[:, present] = fit(targets).predict_proba(queries) if len(present) > 1 else 1
+        return estimates
+
+    def verdicts(self, test: Predictions) -> Iterator[str]:
+        runner_up, top = np.partition(test.estimates, -2, axis=1)[:, -2:].T
+        if (share := (runner_up >= _NEARLY_TIED * top).mean()) >= _OFTEN_TIED:
+            yield (
+                f"The vote is tied or nearly tied on {share:.0%} of the test rows: in these "
+                "columns, the classes overlap too much for k-NN to separate them."
+            )
+
+    def notes(self, test: Predictions, trained: Self) -> Iterator[str]:
+        if unseen := self.class_names[trained.width :]:
+            yield f"Only the test file has {_named(unseen)}, so those rows count as errors."
+        if len(untested := np.delete(np.array(self.class_names, object), test.truth)):
+            yield f"The model trains on {_named(untested)}, which cannot be scored: no test row."
+
+    def review(self, test: Predictions, targets: Targets) -> Review:
+        """It counts rows, whatever their sample weights."""
+        names, counts = np.array(self.class_names, object), np.zeros((self.width,) * 2, np.intp)
+        np.add.at(counts, (test.truth, test.predicted), 1)
+        sizes, tested = np.bincount(targets, minlength=self.width), counts.sum(axis=1)
+        recall = counts.diagonal() / np.where(tested, tested, np.nan)
+        hardest = np.argsort(recall, kind="stable")
+
+        def mistakes(c: int, most: int) -> str:
+            taken_for = np.argsort(-counts[c], kind="stable")[: most + 1]
+            wrong = [other for other in taken_for if other != c and counts[c, other]]
+            return ", ".join(f"{names[other]} ({counts[c, other]:,})" for other in wrong[:most])
+
+        def scores(c: int, digits: int) -> list[str]:
+            return [f"{tested[c]:,}", f"{recall[c]:.{digits}%}" if tested[c] else "untested"]
+
+        headers = ["Class, hardest first", "Rows", "Tested", "Recall", "", "Most often taken for"]
+        bars = np.nan_to_num(recall)
+        rows = [
+            [names[c], f"{sizes[c]:,}", *scores(c, 2), bars[c], mistakes(c, 1)] for c in hardest
+        ]
+        if self.width <= _MATRIX_CLASSES:
+            brief = Table(
+                ["True \\ predicted", *names, "Rows", "Recall"],
+                [[name, *counts[c], *scores(c, 1)] for c, name in enumerate(names)],
+            )
+        else:
+            listed = hardest[:_LISTED_CLASSES]
+            footnote = f"These are the {len(listed)} hardest of {self.width:,} classes."
+            brief = Table(
+                ["Class", "Most often taken for", "Rows", "Recall"],
+                [[names[c], mistakes(c, _LISTED_MISTAKES), *scores(c, 1)] for c in listed],
+                (0, 1),
+                footnote * (len(listed) < self.width),
+            )
+        charts: dict[str, Any] = {"confusion.svg": Confusions(counts, names)}
+        return Review("Which classes are confused", charts, Table(headers, rows, (0, 5)), brief)
+
+
+def _named(classes: Any) -> str:
+    return f"class{'es' * (len(classes) > 1)} {some_of(map(repr, classes), _NAMED_CLASSES)}"
+
+
+class _Count(NamedTuple):
+    """The outcome for each query (rows) at each k (columns)."""
+
+    winners: Codes
+    true_shares: Floats
+    squares: Floats
+    votes: Floats  # (queries, ks, classes), if asked for.
+
+    def probabilities(self, smoothing: float) -> Floats:
+        """Shares of the vote, in which a tie's winner is raised by one ulp."""
+        shares = self.votes / self.votes.sum(axis=2, keepdims=True)
+        if smoothing:
+            shares = shares * (1 - smoothing) + smoothing / shares.shape[2]
+        most = shares.max(axis=2, keepdims=True)
+        tied = ((shares == most).sum(axis=2) > 1).nonzero()
+        shares[*tied, self.winners[tied]] = np.nextafter(most[*tied, 0], 2)
+        return shares
+
+
+def _count_votes(poll: Poll, ks: NDArray[np.int64], truth: Codes | None, whole: bool) -> _Count:
+    shape, classes = (len(poll.closeness), len(ks)), len(poll.bin_weights)
+    votes = np.zeros((*shape, classes if whole else 0))
+    out = _Count(np.empty(shape, np.int32), np.empty(shape), np.empty(shape), votes)
+    truth = read_only(np.zeros(shape[0], np.int32) if truth is None else truth)
+    _count(poll, ks, truth, out, np.empty((6, classes)), np.empty(classes, np.uint32))
+    return out
+
+
+@kernel
+def _count(
+    poll: Poll,
+    ks: NDArray[np.int64],
+    truth: Codes,
+    out: _Count,
+    workspace: Floats,
+    met: NDArray[np.uint32],
+) -> None:
+    """Only the classes that a query has `met` are visited, so many classes cost little."""
+    # For each class. Of its rows inside the radius: their closeness, offsets and squared offsets.
+    sums, firsts, seconds = workspace[0], workspace[1], workspace[2]
+    # The weight of its rows at the radius, the distance of its nearest row, and its vote.
+    tied, nearest, votes = workspace[3], workspace[4], workspace[5]
+    labels, class_weights, ties = poll.bins, poll.bin_weights, poll.found.ties
+    for q in range(len(poll.closeness)):
+        distances, rows, own = poll.found.distances[q], poll.found.indices[q], poll.closeness[q]
+        for i in range(len(met)):
+            sums[i] = firsts[i] = seconds[i] = tied[i] = votes[i] = 0.0
+            nearest[i] = np.inf
+        n_met = inside = reached = 0  # Classes met; rows within the radius; and those at it too.
+        n_tied = 0.0
+        for column in range(len(ks)):
+            k = ks[column]
+            radius = distances[k - 1]
+            if k > reached:
+                for i in range(inside, reached):
+                    tied[np.uint32(labels[rows[i]])] = 0.0
+                while distances[inside] < radius:
+                    c = np.uint32(labels[rows[inside]])
+                    n_met = _meet(c, distances[inside], nearest, met, n_met)
+                    offset, weight = offset_of(distances, inside), weight_of(poll, rows[inside])
+                    sums[c] += weight * own[inside]
+                    firsts[c] += weight * offset
+                    seconds[c] += weight * offset * offset
+                    inside += 1
+                reached, n_tied = inside, 0.0
+                if radius == distances[-1]:
+                    reached = len(distances)
+                    for i in range(ties.shape[1]):
+                        if ties[q, i, 0]:
+                            n_met = _meet(np.uint32(i), radius, nearest, met, n_met)
+                            tied[i] = tied_amount(ties[q, i], 0)
+                            n_tied += ties[q, i, 0]
+                while reached < len(distances) and distances[reached] == radius:
+                    c = np.uint32(labels[rows[reached]])
+                    n_met = _meet(c, radius, nearest, met, n_met)
+                    tied[c] += weight_of(poll, rows[reached])
+                    n_tied += 1.0
+                    reached += 1
+
+            b, d, seats = vote_terms(distances, own, poll.taper, k, inside)
+            seat, total, most = seats / n_tied, 0.0, 0.0
+            for i in range(n_met):
+                c = met[i]
+                vote = sums[c] + b * firsts[c] + d * seconds[c] + seat * tied[c]
+                vote = votes[c] = (vote if vote > 0 else 0.0) * class_weights[c]
+                total += vote
+                most = vote if vote > most else most
+            if total == 0:  # Only classes of no weight are near: the nearest row decides.
+                for i in range(n_met):
+                    votes[met[i]] = most = 1.0
+                total = n_met
+
+            winner, squares = np.int64(-1), 0.0
+            for i in range(n_met):  # In the order of their nearest rows.
+                c = met[i]
+                if votes[c] >= most * _TIED:
+                    votes[c] = most
+                    if winner < 0 or (nearest[c] == nearest[winner] and c < winner):
+                        winner = np.int64(c)
+                squares += votes[c] * votes[c]
+            out.winners[q, column] = winner
+            out.true_shares[q, column] = votes[truth[q]] / total
+            out.squares[q, column] = squares / (total * total)
+            if out.votes.shape[2]:
+                for i in range(n_met):
+                    out.votes[q, column, met[i]] = votes[met[i]]
+
+
+@step
+def _meet(
+    c: np.uint32, distance: float, nearest: Floats, met: NDArray[np.uint32], n_met: int
+) -> int:
+    if nearest[c] < np.inf:
+        return n_met
+    nearest[c], met[n_met] = distance, c
+    return n_met + 1

@@ -1,0 +1,258 @@
+"""The study as scikit-learn estimators."""
+
+import warnings
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from pydantic import ValidationError
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.model_selection import check_cv
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from knntune.datasets.dataset import Dataset
+from knntune.datasets.loading import make_dataset
+from knntune.errors import StudyWarning, UserError, bad_setting, some_of
+from knntune.evaluation.dependence import as_given, find_dependence
+from knntune.evaluation.leaks import describe_leaks, find_leaks
+from knntune.evaluation.splits import Split
+from knntune.model.estimators import read_sample_weight
+from knntune.model.fitted import Model
+from knntune.scores.score import Score
+from knntune.tables.frames import is_frame, to_pandas
+from knntune.tables.schema import Schema
+from knntune.tasks import Classification, Regression
+from knntune.tasks.task import Task
+from knntune.threads import count_threads, using_cores
+from knntune.tuning.assessment import shuffled_error
+from knntune.tuning.budget import Budget
+from knntune.tuning.cluster import connect
+from knntune.tuning.result import RUSHED
+from knntune.tuning.running import Studies
+from knntune.tuning.space import Space
+from knntune.tuning.study_settings import StudySettings
+from knntune.tuning.trials import Trial
+
+_DEFAULTS = StudySettings()
+_ARGUMENTS = {"trials": "n_trials", "folds": "cv", "seed": "random_state"}
+_OVERRULE = 'If new rows will be related to these in the same way, pass split="random".'
+_NAMED_COLUMNS = 20
+_NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+
+
+class _TunedKNN(BaseEstimator):
+    """All but what the targets mean."""
+
+    _task: ClassVar[type[Task]]
+
+    def __init__(
+        self,
+        n_trials: int = _DEFAULTS.trials,
+        time_limit: float | None = None,
+        scoring: str | None = None,
+        cv: Any = _DEFAULTS.folds,
+        space: dict[str, Any] | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = _DEFAULTS.seed,
+        scheduler: str | None = None,
+        split: str = _DEFAULTS.split,
+    ) -> None:
+        self.n_trials = n_trials
+        self.time_limit = time_limit
+        self.scoring = scoring
+        self.cv = cv
+        self.space = space
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.scheduler = scheduler
+        self.split = split
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        metric = self.space.get("metric") if isinstance(self.space, dict) else None
+        tags.input_tags.pairwise = metric in ("precomputed", ["precomputed"])
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        settings = self._settings()
+        budget = Budget(settings.time_limit)
+        X, y, groups = map(to_pandas, (X, y, groups))
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, y, skip_check_array=True)
+        else:
+            X, y = validate_data(self, X, y, ensure_min_samples=2, **_NUMBERS)
+        with using_cores(settings.n_jobs):
+            table = make_dataset(
+                X, y, groups, None, read_sample_weight(sample_weight, len(X)), self._task
+            )
+        folds = None if isinstance(self.cv, Integral | None) else self._folds(table, X, y, groups)
+        if folds or "precomputed" in settings.space.metric:
+            dependence = as_given(table, "only distances were given")
+        else:
+            dependence = find_dependence(table, settings.split, count_threads(settings.n_jobs))
+        dataset = dependence.dataset
+        with connect(self.scheduler) as cluster:
+            (result,) = Studies.prepare(dataset, settings, folds=folds).run(budget, cluster)
+        self.study_, self.best_index_ = result.study, result.best.number
+        self.cv_results_ = _tabulate(result.trials, result.settings.scorecard.chosen)
+        self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
+        self._adopt(result.model(final := result.final_refit(budget)))
+
+        shuffled = shuffled_error(dependence, result, budget) if dependence.is_found else None
+        self.split_ = None if folds else dependence.summary(shuffled)
+        for sentence in (
+            *([f"{dependence.describe(shuffled)} {_OVERRULE}"] if dependence.is_found else []),
+            *dataset.notes,
+            *_describe_left_out(dataset.schema),
+            *describe_leaks(find_leaks(dataset)),
+            *result.notes(),
+            *[RUSHED] * final.is_rushed,
+        ):
+            warnings.warn(sentence, StudyWarning, stacklevel=2)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        estimates = self._estimate(X)
+        return self.model_.decide(estimates)
+
+    def _estimate(self, X: Any) -> NDArray[np.float64]:
+        check_is_fitted(self, "model_")
+        if not is_frame(X) and not hasattr(self, "feature_names_in_"):
+            X = validate_data(self, X, reset=False, **_NUMBERS)
+        return self.model_.estimate(self.model_.encode(X))
+
+    def _folds(self, table: Dataset, X: Any, y: ArrayLike, groups: ArrayLike | None) -> list[Split]:
+        """The user's own, as positions in the table, which has no rows without a label."""
+        positions = np.full(len(X), -1)
+        folds: list[Split] = []
+        positions[table.rows - 1] = np.arange(len(table))
+        for split in check_cv(self.cv).split(X, y, groups):
+            train, valid = (rows[rows >= 0] for rows in (positions[side] for side in split))
+            if not len(train) or not len(valid):
+                raise UserError(
+                    f"Fold {len(folds)} of cv has a side with no labelled row. Mend it."
+                )
+            folds.append((train, valid))
+        if not folds:
+            raise UserError("cv gave no folds. If it is a generator, it is used up: give a list.")
+        return folds
+
+    def _adopt(self, model: Model) -> Self:
+        self.model_, self.best_params_ = model, model.candidate.params
+        weights = dict(zip(model.schema.names, model.column_weights, strict=True))
+        self.feature_weights_ = np.array([weights.get(c.name, 0.0) for c in model.schema.columns])
+        return self
+
+    def _settings(self) -> StudySettings:
+        seed = self.random_state
+        given = {
+            "trials": self.n_trials,
+            "time_limit": self.time_limit,
+            "scoring": self.scoring,
+            "split": self.split,
+            "folds": self.cv if isinstance(self.cv, Integral) else _DEFAULTS.folds,
+            "seed": seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31),
+            "n_jobs": 1 if self.n_jobs is None else self.n_jobs,
+            "space": self.space or {},
+        }
+        try:
+            return StudySettings.model_validate(given)
+        except ValidationError as errors:
+            error = errors.errors()[0]
+        name = ".".join(_ARGUMENTS.get(str(part), str(part)) for part in error["loc"][:2])
+        raise bad_setting(error, name, {key: key for key in Space.model_fields})
+
+
+class TunedKNNClassifier(ClassifierMixin, _TunedKNN):
+    """k-NN that tunes itself: the same study as `knntune tune`, then a refit on all rows.
+
+    It takes an array of numbers or a raw DataFrame, with blanks in either. It sets no test rows
+    aside, so `best_score_` is a little optimistic. It writes no file and no MLflow run. What it
+    does unasked, such as leaving a column out, it tells in a `StudyWarning`.
+
+    Parameters
+    ----------
+    n_trials : The most trials.
+    time_limit : Seconds for all of `fit`.
+    scoring : "accuracy", the default, or another of the scores in docs/study.md.
+    cv : A number of folds, a scikit-learn splitter, or a list of splits.
+    space : A dict that narrows the search, such as `{"p": [1, 2], "scaler": ["standard"]}`.
+    n_jobs : Cores to use. They change no result.
+    random_state : The same seed gives the same study.
+    scheduler : The address of a Dask scheduler, whose workers then run the trials.
+    split : "auto" keeps related rows in one fold, unless `cv` or `groups` say how to split.
+        "random" shuffles the rows regardless.
+
+    Attributes
+    ----------
+    best_params_, best_index_ : The winner's settings, and its trial's number.
+    best_score_ : Its mean score over the folds. A loss is negated, so that larger is better.
+    cv_results_ : One entry for each trial, ready for `pandas.DataFrame`.
+    study_ : The Optuna study.
+    feature_weights_ : How much each column of X counts: 1 for the most, and 0 if it was dropped.
+    split_ : How the rows were split and why, as under `split` in `knntune tune --json`.
+    """
+
+    _task = Classification
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self.model_.task.decode(np.arange(self.model_.task.width))
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        return self._estimate(X)
+
+
+class TunedKNNRegressor(RegressorMixin, _TunedKNN):
+    """The same as `TunedKNNClassifier`, for a target that is a number.
+
+    Its `scoring` is "rmse", the default, "mae" or "r2".
+    """
+
+    _task = Regression
+
+    def predict_interval(self, X: Any) -> NDArray[np.float64]:
+        """(rows, 2): the low and the high end of each prediction's 90% interval."""
+        return self._estimate(X)[:, 1:]
+
+
+def as_estimator(model: Model) -> _TunedKNN:
+    """A fitted estimator around a saved model. It has no study; a refit keeps its settings."""
+    (kind,) = (each for each in _TunedKNN.__subclasses__() if isinstance(model.task, each._task))
+    estimator = kind(space=model.candidate.params)._adopt(model)
+    estimator.n_features_in_ = len(model.schema.columns)
+    estimator.feature_names_in_ = np.array([c.name for c in model.schema.columns], object)
+    return estimator
+
+
+def _describe_left_out(schema: Schema) -> Iterator[str]:
+    left_out = [f"{c.name!r} ({c.note})" for c in schema.columns if c.kind == "dropped"]
+    if left_out:
+        yield f"These columns are left out: {some_of(left_out, _NAMED_COLUMNS)}."
+
+
+def _tabulate(trials: list[Trial], score: Score) -> dict[str, Any]:
+    metrics = {name: np.array([t.metrics[name] for t in trials]) for name in trials[0].metrics}
+    ranks = pd.Series([trial.value for trial in trials]).rank(method="min", ascending=False)
+    return {
+        "params": [trial.params for trial in trials],
+        **{
+            f"param_{name}": np.array([t.params[name] for t in trials]) for name in trials[0].params
+        },
+        "mean_test_score": score.gain(metrics[f"cv_{score.name}"]),
+        "rank_test_score": ranks.to_numpy(int),
+        **metrics,
+        "ks": [trial.ks for trial in trials],
+        **{f"curve_{name}": [t.curves[name] for t in trials] for name in trials[0].curves},
+    }
