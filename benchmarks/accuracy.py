@@ -1,80 +1,118 @@
-"""Test error of a default study: among noise columns, and on real tables beside a random forest.
+"""Test error of a default study on real tables, beside a tuned scikit-learn k-NN and a forest.
 
-    python benchmarks/accuracy.py TABLES [NAME ...]
+    python benchmarks/accuracy.py TABLES [NAME ...] [--task regression]
 
-A NAME is a table, or `noise` for the noise columns and madelon's standard split. Default: all.
+The tuned k-NN is the best by five folds of four scalers, p = 1 and 2, two votes and 19 values of k.
 """
 
-import sys
+import argparse
+import time
+import warnings
+from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn import ensemble, neighbors, preprocessing
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
 
-from knntune import TunedKNNClassifier
-from knntune.datasets.loading import make_dataset
-from knntune.tuning.noise_experiment import MOST_NOISE, ROWS, Subject, papers_subjects
-from splits import error_ratio, split_table, table_names
-from timing import read_table
+from knntune import TunedKNNClassifier, TunedKNNRegressor
+from splits import error_of, error_ratio, split_table, table_names
 
-SEEDS, TRAINING, MADELON_TRAINING = range(5), 700, 2000
-
-
-def forest():
-    numbers = make_column_selector(dtype_include="number")
-    words = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    columns = make_column_transformer((SimpleImputer(strategy="median"), numbers), remainder=words)
-    return make_pipeline(columns, RandomForestClassifier(300, n_jobs=-1, random_state=0))
+KS = (*range(1, 12), 13, 15, 20, 30, 40, 50, 100, 200)
+SCALERS = {
+    "standard": preprocessing.StandardScaler,
+    "quantile": lambda: preprocessing.QuantileTransformer(random_state=0),
+    "minmax": preprocessing.MinMaxScaler,
+    "none": lambda: "passthrough",
+}
 
 
-def error(model, x, test_x, y, test_y) -> float:
-    return 1 - model.fit(x, y).score(test_x, test_y)
+def encoder(scaler: str):
+    numbers = make_pipeline(SimpleImputer(strategy="median"), SCALERS[scaler]())
+    words = preprocessing.OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    columns = make_column_selector(dtype_include="number")
+    return make_column_transformer((numbers, columns), remainder=words)
 
 
-def first_rows_error(x, y, training: int) -> float:
-    return error(TunedKNNClassifier(), x[:training], x[training:], y[:training], y[training:])
+def knntune(x, y, has_classes: bool):
+    return (TunedKNNClassifier if has_classes else TunedKNNRegressor)(split="random").fit(x, y)
 
 
-def xor(seed: int) -> Subject:
-    points = np.random.default_rng(seed).random((ROWS, 2 + MOST_NOISE))
-    labels = (points[:, 0] > 0.5) ^ (points[:, 1] > 0.5)
-    return Subject("xor", make_dataset(points[:, :2], labels), points[:, 2:])
+def tuned_knn(x, y, has_classes: bool):
+    """One search for each fold, scaler and p, and running votes: as fast as an expert's script."""
+    codes, losses = pd.factorize(y, sort=True)[0], Counter()
+    ballots = np.eye(codes.max() + 1)[codes] if has_classes else y.to_numpy()[:, None]
+    ks = np.array([k for k in KS if k < 0.8 * len(x) - 1])
+    folds = (StratifiedKFold if has_classes else KFold)(5, shuffle=True, random_state=0)
+    for (train, valid), scaler in product(folds.split(x, codes), SCALERS):
+        encode = encoder(scaler).fit(x.iloc[train]).transform
+        references, queries = encode(x.iloc[train]), encode(x.iloc[valid])
+        for p in (2, 1):
+            search = neighbors.NearestNeighbors(n_neighbors=ks[-1], p=p).fit(references)
+            distances, nearest = search.kneighbors(queries)
+            inverse = 1 / (distances[..., None] + 1e-12)
+            for vote, weights in (("uniform", np.ones_like(inverse)), ("distance", inverse)):
+                sums = (ballots[train][nearest] * weights).cumsum(axis=1)[:, ks - 1]
+                if has_classes:
+                    each = sums.argmax(axis=2) != codes[valid, None]
+                else:
+                    each = (sums / weights.cumsum(axis=1)[:, ks - 1])[..., 0] - ballots[valid]
+                keys = ((scaler, p, vote, k) for k in ks)
+                losses.update(dict(zip(keys, np.square(each * 1.0).sum(axis=0), strict=True)))
+    scaler, p, vote, k = min(losses, key=losses.__getitem__)
+    kind = neighbors.KNeighborsClassifier if has_classes else neighbors.KNeighborsRegressor
+    return make_pipeline(encoder(scaler), kind(k, weights=vote, p=p)).fit(x, y)
 
 
-def noise(tables: Path) -> None:
-    found = [
-        (subject.name, count, first_rows_error(dataset.values, dataset.targets, TRAINING))
-        for seed in SEEDS
-        for subject in (*papers_subjects(18, seed), xor(seed))
-        for count in (0, MOST_NOISE)
-        for dataset in [subject.with_noise(count)]
-    ]
-    errors = pd.DataFrame(found, columns=["data", "noise columns", "error"])
-    print((100 * errors.pivot_table("error", "data", "noise columns")).round(2).to_string())
-    print(f"madelon: {first_rows_error(*read_table(tables, 'madelon'), MADELON_TRAINING):.2%}")
+def forest(x, y, has_classes: bool):
+    trees = ensemble.RandomForestClassifier(300)
+    if not has_classes:
+        trees = ensemble.RandomForestRegressor(100, max_features=0.5)
+    return make_pipeline(encoder("none"), trees.set_params(n_jobs=-1, random_state=0)).fit(x, y)
 
 
-def main(tables: Path, names: list[str]) -> None:
-    errors = pd.DataFrame(columns=["knntune", "forest"], dtype=float)
-    for name in names or ["noise", *table_names(tables)]:
-        if name == "noise":
-            noise(tables)
-            continue
-        splits = split_table(tables, name)
-        both = [
-            [error(model, *s) for model in (TunedKNNClassifier(split="random"), forest())]
-            for s in splits
-        ]
-        errors.loc[name] = ours, theirs = np.mean(both, axis=0)
-        print(f"{name}: knntune {ours:.2%}, forest {theirs:.2%}", flush=True)
-    if len(errors):
-        print(f"{error_ratio(errors['knntune'], errors['forest']):.3f} of the forest's errors")
+def measure(split: list, has_classes: bool) -> dict[str, float]:
+    x, test_x, y, test_y = split
+    found = {}
+    for fit in (knntune, tuned_knn, forest):
+        start = time.perf_counter()
+        model = fit(x, y, has_classes)
+        found[f"{fit.__name__}_seconds"] = time.perf_counter() - start
+        found[fit.__name__] = error_of(model.predict(test_x), test_y, has_classes)
+        if hasattr(model, "predict_interval"):
+            found["covered"] = test_y.between(*model.predict_interval(test_x).T).mean()
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", type=Path)
+    parser.add_argument("names", nargs="*")
+    parser.add_argument("--task", choices=["classification", "regression"])
+    args, found = parser.parse_args(), {}
+    warnings.simplefilter("ignore")
+    has_classes = args.task != "regression"
+    for name in args.names or table_names(args.tables):
+        splits = split_table(args.tables, name, has_classes)
+        found[name] = pd.DataFrame([measure(split, has_classes) for split in splits]).mean()
+        print(name, found[name].round(4).to_dict(), flush=True)
+    results = pd.DataFrame(found).T
+    for rival in ("tuned_knn", "forest"):
+        ratio = error_ratio(results["knntune"], results[rival], has_classes)
+        wins = (results[rival] < results["knntune"]).sum()
+        print(
+            f"{ratio:.3f} of the errors of {rival}, which wins on {wins} of {len(results)} tables"
+        )
+    totals = results.sum()
+    print(f"Fits take {totals.knntune_seconds / totals.tuned_knn_seconds:.2f} times tuned_knn's")
+    if "covered" in results:
+        print(f"Intervals cover {results.covered.mean():.1%} of the test rows")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    main()

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.datasets import make_classification
 from sklearn.model_selection import StratifiedKFold, cross_val_score
-from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from knntune import KNNClassifier, TunedKNNClassifier, kneighbors
+from knntune import KNNClassifier, KNNRegressor, TunedKNNClassifier, kneighbors
 from timing import best_time, read_table
 
 POWERS, KS, TRAINING = (1, 2, math.inf, 1.5), np.arange(1, 128, 2), 16_000
@@ -75,16 +75,17 @@ def study(x: np.ndarray, y: np.ndarray) -> None:
     print(f"  {grid / whole:.0f} times a grid search ({grid:.0f} s, projected from k=63)")
 
 
-def predict(x: np.ndarray, y: np.ndarray) -> None:
+def predict(x: np.ndarray, y: np.ndarray, our_kind: type, their_kind: type) -> None:
     half = len(x) // 2
-    ours = KNNClassifier().fit(x[:half], y[:half])
-    theirs = [KNeighborsClassifier(n_jobs=n).fit(x[:half], y[:half]) for n in (None, -1)]
+    ours = our_kind().fit(x[:half], y[:half])
+    theirs = [their_kind(n_jobs=n).fit(x[:half], y[:half]) for n in (None, -1)]
     for rows in (x[-1:], x[half:]):
         peer, seconds = (
             min(best_time(partial(model.predict, rows), most=500) for model in models)
             for models in (theirs, [ours])
         )
-        print(f"predict, {len(rows)} rows: {peer / seconds:.1f} times scikit-learn's speed")
+        speed = f"{peer / seconds:.1f} times scikit-learn's speed"
+        print(f"{our_kind.__name__}.predict, {len(rows)} rows: {speed}")
 
 
 def memory() -> None:
@@ -105,7 +106,8 @@ def main(tables: Path) -> None:
     x, y = frame.to_numpy(float).copy(order="C"), np.unique(labels, return_inverse=True)[1]
     published(tables)
     search(x)
-    predict(x, y)
+    predict(x, y, KNNClassifier, KNeighborsClassifier)
+    predict(x[:, 1:].copy(), x[:, 0], KNNRegressor, KNeighborsRegressor)
     study(x[:TRAINING], y[:TRAINING])
     memory()
 

@@ -17,15 +17,24 @@ def table_names(folder: Path) -> list[str]:
     return sorted(path.name.removesuffix(".csv.gz") for path in folder.glob("*.csv.gz"))
 
 
-def split_table(folder: Path, name: str) -> Iterator[list]:
-    """Stratified 70/30 splits of up to 6,000 rows: six of a small table, and two of a large one."""
+def split_table(folder: Path, name: str, has_classes: bool = True) -> Iterator[list]:
+    """70/30 splits of up to 6,000 rows: six of a small table, and two of a large one."""
     frame, labels = read_table(folder, name)
     labels = labels.sample(min(len(labels), MOST_ROWS), random_state=0)
-    labels = labels[labels.duplicated(keep=False)]
+    labels = labels[labels.duplicated(keep=False)] if has_classes else labels.astype(float)
     frame, labels = frame.loc[labels.index].reset_index(drop=True), labels.reset_index(drop=True)
+    strata = labels if has_classes else None
     for seed in range(6 if len(labels) < SMALL_ROWS else 2):
-        yield train_test_split(frame, labels, test_size=0.3, stratify=labels, random_state=seed)
+        yield train_test_split(frame, labels, test_size=0.3, stratify=strata, random_state=seed)
 
 
-def error_ratio(errors: pd.Series, others: pd.Series) -> float:
-    return float(np.exp(np.log((errors + SOFTENER) / (others + SOFTENER)).mean()))
+def error_of(predicted: np.ndarray, truth: pd.Series, has_classes: bool = True) -> float:
+    """The error rate, or the RMSE over the targets' standard deviation."""
+    if has_classes:
+        return float(np.mean(predicted != truth.to_numpy()))
+    return float(np.sqrt(np.mean((predicted - truth) ** 2)) / truth.std())
+
+
+def error_ratio(errors: pd.Series, others: pd.Series, has_classes: bool = True) -> float:
+    softener = SOFTENER * has_classes
+    return float(np.exp(np.log((errors + softener) / (others + softener)).mean()))

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from contextlib import ExitStack
 
 import pytest
@@ -23,6 +24,11 @@ def test_conda_installs_what_the_package_needs():
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
     listed = yaml.safe_load((ROOT / "conda.yaml").read_text())["dependencies"][-1]["pip"]
     assert sorted(listed) == sorted(needed)
+
+
+def test_each_module_has_a_name_of_its_own():
+    names = Counter(file.name for file in (ROOT / "pipeline" / "knntune").rglob("*.py"))
+    assert [name for name, count in names.items() if count > 1] == ["__init__.py"]
 
 
 def test_entry_points_take_every_option_of_their_commands():

@@ -7,6 +7,7 @@ import pytest
 
 from knntune.datasets.loading import make_dataset
 from knntune.errors import UserError
+from knntune.learners import LEARNERS
 from knntune.model.candidate import Candidate
 from knntune.model.fitted import fit_model
 from knntune.model.saved import FORMAT_VERSION, load_model, save_model
@@ -53,7 +54,7 @@ def test_the_listed_votes_add_up_to_the_probabilities(weights):
 
 
 @pytest.mark.parametrize("names", [[False, True], [3, 10], ["nö", "yes"], [1.0, 2.0]])
-@pytest.mark.parametrize("learning", ["none", "weights", "nonlinear"])
+@pytest.mark.parametrize("learning", ["none", *LEARNERS])
 def test_a_saved_model_gives_the_same_answers(tmp_path, names, learning):
     candidate = Candidate(np.inf, "rank", learning, k=5, smoothing=0.1)
     model = fit_model(make_dataset(FRAME, np.array(names)[LABELS.astype(int)]), candidate)

@@ -137,3 +137,17 @@ def test_a_first_column_of_labels_may_lack_a_name(tmp_path):
 def test_a_format_that_is_not_read_is_named(tmp_path, name, format_name):
     with pytest.raises(UserError, match=f"{format_name} file.*Save it as CSV"):
         load(tmp_path, b"$FL2@(#) \0\0\0\0", name)
+
+
+@pytest.mark.parametrize("ending", ["gz", "GZ", "bz2", "xz", "zip", "tar", "tar.gz", "zst"])
+def test_a_compressed_file_is_read_like_a_plain_one(tmp_path, ending):
+    table, path = (
+        pd.DataFrame({"x": [1.5, 2, 4, 3], "y": list("abab")}),
+        tmp_path / f"t.csv.{ending}",
+    )
+    if ending == "zst":
+        with pa.output_stream(path) as stream:
+            stream.write(table.to_csv(index=False).encode())
+    else:
+        table.to_csv(path, index=False)
+    assert load_dataset(path, TableSettings()).values[:, 0].tolist() == table.x.tolist()

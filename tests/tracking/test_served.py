@@ -107,9 +107,7 @@ def test_a_csv_request_gets_the_commands_answers_or_a_400(study, knntune, tmp_pa
 def test_each_model_runs_its_own_code_and_leaves_the_installed_package(study, knntune, tmp_path):
     shutil.copytree("model", tmp_path / "older")
     (served,) = (tmp_path / "older").glob("code/*/tracking/served.py")
-    served.write_text(
-        served.read_text().replace("return model.task.classes[", 'return ["older"]  #')
-    )
+    served.write_text(served.read_text().replace("return model.decide(", 'return ["older"]  #'))
     knntune(
         "tune", "customers.csv", "--config=quick.yaml", "--trials=1", "--out", tmp_path / "newer"
     )

@@ -48,12 +48,17 @@ _REVIEWED_PARTS = 5
 
 @dataclass(frozen=True, eq=False)
 class NumberAnswers(Answers):
-    predictions: Floats  # (rows, ks)
+    means: Floats  # (rows, ks): the predictions less `origin`.
+    origin: float = 0.0
+
+    @property
+    def predictions(self) -> Floats:
+        return self.means + self.origin
 
     @cached_property
     def residuals(self) -> Floats:
         """(rows, ks): the truth less the prediction."""
-        return self.truth[:, None] - self.predictions
+        return (self.truth - self.origin)[:, None] - self.means
 
 
 class Margins(NamedTuple):
@@ -177,7 +182,7 @@ class Regression(Task):
     def count(
         self, poll: Poll, ks: NDArray[np.int64], truth: Targets, weights: Floats, whole: bool
     ) -> NumberAnswers:
-        return NumberAnswers(truth - self.origin, weights, _means(poll, ks, 1)[0])
+        return NumberAnswers(truth, weights, _means(poll, ks, 1)[0], self.origin)
 
     def reach(self, k: int) -> int:
         return max(k, _FEWEST_HEARD)
