@@ -105,9 +105,7 @@ def main() -> None:
     for rival in ("tuned_knn", "forest"):
         ratio = error_ratio(results["knntune"], results[rival], has_classes)
         wins = (results[rival] < results["knntune"]).sum()
-        print(
-            f"{ratio:.3f} of the errors of {rival}, which wins on {wins} of {len(results)} tables"
-        )
+        print(f"{ratio:.3f} of the errors of {rival}, which wins {wins} of {len(results)} tables")
     totals = results.sum()
     print(f"Fits take {totals.knntune_seconds / totals.tuned_knn_seconds:.2f} times tuned_knn's")
     if "covered" in results:

@@ -35,8 +35,9 @@ def bad_setting(
     """From one of pydantic's errors. `known` gives the full name of each setting."""
     where = f" in {origin}" * bool(origin)
     if mistake["type"] == "extra_forbidden":  # A key that is spelt right may be in the wrong place.
-        meant = known.get(str(mistake["loc"][-1]), name)
-        return UserError(f"Unknown setting {name!r}{where}. {suggest(meant, known.values())}")
+        meant = get_close_matches(str(mistake["loc"][-1]), known, n=1)
+        advice = suggest(known[meant[0]] if meant else name, known.values())
+        return UserError(f"Unknown setting {name!r}{where}. {advice}")
     cause = mistake["msg"].removeprefix("Value error, ").rstrip(".")
     return UserError(
         f"Bad value {mistake['input']!r} for {name}{where}: {cause}{'.' * (cause[-1] != '?')}"

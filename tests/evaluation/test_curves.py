@@ -100,7 +100,8 @@ def test_other_metrics_see_unscaled_columns_as_they_are(metric, ties, measure):
 
 def numbers(seed, ties):
     dataset, rng = table(seed, ties), np.random.default_rng(seed)
-    return make_dataset(dataset.values, dataset.values[:, 0] + rng.normal(size=90), task=Regression)
+    values = dataset.values if ties else rng.random((90, 3))
+    return make_dataset(values, values[:, 0] + rng.normal(size=90), task=Regression)
 
 
 def weighted(dataset):

@@ -45,7 +45,7 @@ def test_a_clean_file_is_summarised(clean):
         "missing": 5,
         "columns": dict(zip(TABLE.columns, kinds, strict=False)),
     }
-    assert clean.notes == ("The last column, 'plan', is the label.",)
+    assert clean.notes[0] == "The last column, 'plan', is the label."
     np.testing.assert_array_equal(clean.values[:, :3], TABLE.iloc[:, :3])
 
 

@@ -254,7 +254,7 @@ class Classification(Task):
     def rival_estimates(
         self, fit: Callable[[Targets], Any], targets: Targets, queries: Floats
     ) -> Floats:
-        estimates, present = np.zeros((len(queries), self.width)), np.unique(targets)
+        estimates, present = np.zeros((queries.shape[0], self.width)), np.unique(targets)
         estimates[:, present] = fit(targets).predict_proba(queries) if len(present) > 1 else 1
         return estimates
 

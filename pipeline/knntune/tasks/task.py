@@ -291,7 +291,7 @@ class Task(ABC):
     def rival_estimates(
         self, fit: Callable[[Targets], Any], targets: Targets, queries: Floats
     ) -> Floats:
-        """Those of the scikit-learn model that `fit` gives for some form of the targets."""
+        """Those of the model that `fit` gives for the targets. The queries may be sparse."""
 
     @abstractmethod
     def verdicts(self, test: Predictions) -> Iterator[str]:
