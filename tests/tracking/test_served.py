@@ -164,9 +164,9 @@ def test_the_folder_holds_no_pickle_no_left_out_column_and_few_requirements(stud
     assert b"Somewhere" not in stored
     # Scaled or not, an identifier that counts the rows would rise with their numbers.
     with np.load(study.folder / "model/data/knntune/arrays.npz") as arrays:
-        assert len(arrays["column_weights"]) == 4
+        assert len(arrays["0.column_weights"]) == 4
         assert not any(((a > 70_000) & (a < 70_301)).any() for a in arrays.values())
-        assert not (np.diff(arrays["references"], axis=0) > 0).all(axis=0).any()
+        assert not (np.diff(arrays["0.references"], axis=0) > 0).all(axis=0).any()
     requirements = (study.folder / "model/requirements.txt").read_text().split()
     assert [line.partition("==")[0] for line in requirements] == [
         "joblib",

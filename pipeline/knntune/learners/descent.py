@@ -53,21 +53,17 @@ class Batch:
         padded[:size] = points
         lengths = np.full(width, 1e30, np.float32)
         lengths[:size] = np.einsum("ij,ij->i", points, points) - np.log(self.weights)
-        pulls, gradient, loss = np.zeros(width, np.float32), np.zeros_like(padded), 0.0
+        pulls, gradient, misses = np.zeros(width, np.float32), np.zeros_like(padded), np.empty(size)
+        loss = self.task.soft_loss
+        known = self.targets, self.places, self.weights, lengths, self.task.has_order, loss.slope
         for start in range(0, size, _STRIP):
             strip = points[start : start + _STRIP]
             pairs = strip @ padded.T
-            misses, totals = np.empty((2, len(strip)))
-            own = pairs, start, self.targets, self.task.has_order, misses
-            _soften(*own, lengths, self.places, totals)
-            losses, slopes = self.task.soft_loss(misses)
-            weights = self.weights[start : start + _STRIP]
-            loss += float(weights @ losses)
-            _pull(*own, weights * slopes / totals, pulls)
+            _soften(pairs, start, *known, misses, pulls)
             gradient -= pairs.T @ strip
             gradient[start : start + len(strip)] -= pairs @ padded
-        loss, slope = self.task.total_soft_loss(loss / size)
-        return loss, (gradient + pulls[:, None] * padded)[:size] * np.float32(2 * slope / size)
+        value, slope = loss.total(float(self.weights @ loss.each(misses)) / size)
+        return value, (gradient + pulls[:, None] * padded)[:size] * np.float32(2 * slope / size)
 
 
 def batches(
@@ -110,13 +106,15 @@ def _soften(
     pairs: Points,
     first: int,
     targets: Points,
-    has_order: bool,
-    misses: Floats,
-    lengths: Points,
     places: Points,
-    totals: Floats,
+    weights: Floats,
+    lengths: Points,
+    has_order: bool,
+    slope: tuple[float, float, float, float],
+    misses: Floats,
+    pulls: Points,
 ) -> None:
-    """Turn dot products into odds. Each row gets their total, and its miss."""
+    """Turn dot products into the loss's slope by each squared distance, and note the misses."""
     zero = full(np.float32(0), LANES)
     for i in range(len(pairs)):
         row, target, place, most = pairs[i], targets[first + i], places[first + i], zero - 1e30
@@ -131,25 +129,12 @@ def _soften(
             store(row, j, odds)
             everyone += odds
             missed += odds * _gaps(targets, j, target, has_order)
-        misses[i], totals[i] = total(missed) / total(everyone), total(everyone)
-
-
-@kernel
-def _pull(
-    pairs: Points,
-    first: int,
-    targets: Points,
-    has_order: bool,
-    misses: Floats,
-    scales: Floats,
-    pulls: Points,
-) -> None:
-    """Turn odds into the loss's slope by each squared distance, and sum those into `pulls`."""
-    for i in range(len(pairs)):
-        row, target, scale = pairs[i], targets[first + i], scales[i]
+        miss = misses[first + i] = total(missed) / total(everyone)
+        scale = (slope[0] + slope[1] * miss) / (slope[2] + slope[3] * miss)
+        scale *= weights[first + i] / total(everyone)
         for j in range(0, len(row), LANES):
             gaps = _gaps(targets, j, target, has_order)
-            slopes = load(row, j, LANES) * multiply_add(gaps, -scale, misses[i] * scale)
+            slopes = load(row, j, LANES) * multiply_add(gaps, -scale, miss * scale)
             store(row, j, slopes)
             store(pulls, j, load(pulls, j, LANES) + slopes)
 

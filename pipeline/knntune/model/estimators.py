@@ -132,7 +132,7 @@ class _KNN(BaseEstimator):
         def search(queries: Floats | None) -> list[NDArray[Any]]:
             threads = count_threads(self.n_jobs)
             blocks = self._voters.query(queries, int(k), lambda found, _: read(found), threads)
-            return list(map(np.concatenate, zip(*blocks, strict=True)))
+            return [*map(np.concatenate, zip(*blocks, strict=True))] if blocks[1:] else blocks[0]
 
         arrays = search(self._queries(X, k))
         if X is not None or not len(self._absent):

@@ -82,9 +82,9 @@ class Index:
         """The k nearest references of each query. There must be k of them."""
         job = self._job(queries, k, threads)
         searchers = self._searchers(threads)
-        while not job.answered.all():
+        while np.count_nonzero(job.answered) < len(queries):
             next(searchers).answer(job)
-        if job.out.distances[:, -1].max(initial=0) == FARTHEST:
+        if np.count_nonzero(job.out.distances[:, -1] == FARTHEST):
             raise UserError("Distances exceed float64's range. Rescale the columns, or raise p.")
         return job.out
 
@@ -153,7 +153,7 @@ class Index:
 
     def _job(self, queries: Floats, k: int, threads: int) -> Job:
         queries = self._points(queries, _QUERY_SPARE)
-        if not np.isfinite(queries).all():
+        if np.count_nonzero(np.isfinite(queries)) < queries.size:
             raise UserError(_NOT_FINITE.format("queries"))
         out = Neighbors.empty(len(queries), k, self._tally_shape)
         return Job(queries, out, np.zeros(len(queries), bool), threads)

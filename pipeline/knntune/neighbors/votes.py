@@ -71,22 +71,26 @@ class Ballots:
         """Without `in_order`, equally near rows stay by row number, as a user should see them."""
         if in_order and self.amounts.size:
             found = self._in_order(found)
-        arrays = read_only(self.bins), read_only(self.amounts)
         return [
             Poll(
                 found,
                 _closeness(found.distances, vote),
                 0 if callable(vote.kind) else TAPERS[vote.kind],
-                *arrays,
-                read_only(vote.bin_weights),
+                *self._for_kernels,
+                vote.bin_weights,
             )
             for vote in votes
         ]
 
+    @cached_property
+    def _for_kernels(self) -> tuple[NDArray[np.int32], Floats]:
+        return read_only(self.bins), read_only(self.amounts)
+
     def _in_order(self, found: Neighbors) -> Neighbors:
         farther = found.distances[:, 1:] > found.distances[:, :-1]
-        if not len(tied := np.flatnonzero(~farther.all(axis=1))):
+        if np.count_nonzero(farther) == farther.size:
             return found
+        (tied,) = (~farther.all(axis=1)).nonzero()
         indices, keys = found.indices.copy(), self._hashes[found.indices[tied]]
         keys[:, 1:] += farther[tied].cumsum(axis=1) << 39
         indices[tied] = np.take_along_axis(indices[tied], keys.argsort(axis=1), axis=1)
@@ -119,12 +123,14 @@ def _closeness(distances: Floats, vote: Vote) -> Floats:
             raise UserError("weights must return a finite weight, 0 or more, for each distance.")
         return weights
     if vote.kind != "distance":
-        return np.ones_like(distances)
+        return np.ones(distances.shape)
     nearest = distances[:, :1]
     if vote.similarity:
-        return np.divide(distances.clip(max=0), nearest, np.ones_like(distances), where=nearest < 0)
+        return np.divide(
+            distances.clip(max=0), nearest, np.ones(distances.shape), where=nearest < 0
+        )
     # Relative to the nearest, nothing overflows, and exact matches take the whole vote.
-    return np.divide(nearest, distances, np.ones_like(distances), where=distances > 0)
+    return np.divide(nearest, distances, np.ones(distances.shape), where=distances > 0)
 
 
 @inlined

@@ -23,6 +23,7 @@ from knntune.tasks.task import (
     MeanLoss,
     Predictions,
     Review,
+    SoftLoss,
     Table,
     TargetColumn,
     Targets,
@@ -83,6 +84,10 @@ class Classification(Task):
     constant_rival, linear_rival = "majority class", "logistic regression"
     details = "probabilities"
     has_order = False
+    # The neighbourhood-components loss: -log of the chance of picking one's own class.
+    soft_loss = SoftLoss(
+        lambda misses: -np.log(1 - misses + CHANCE_FLOOR), (1.0, 0.0, 1 + CHANCE_FLOOR, -1.0)
+    )
     class_weights = tuple(_BALANCING)
     # The shares of probability that may be spread evenly over the classes, so that none gets zero.
     smoothings = np.array([0.001, 0.003, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.45, 0.6, 0.8])
@@ -153,11 +158,6 @@ class Classification(Task):
 
     def soft_targets(self, targets: Targets) -> Floats:
         return targets * 1.0
-
-    def soft_loss(self, misses: Floats) -> tuple[Floats, Floats]:
-        """The neighbourhood-components loss: -log of the chance of picking one's own class."""
-        chances = 1 - misses + CHANCE_FLOOR
-        return -np.log(chances), 1 / chances
 
     @property
     def width(self) -> int:

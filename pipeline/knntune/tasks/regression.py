@@ -29,6 +29,7 @@ from knntune.tasks.task import (
     MeanLoss,
     Predictions,
     Review,
+    SoftLoss,
     Scatter,
     Table,
     TargetColumn,
@@ -72,6 +73,12 @@ class Margins(NamedTuple):
 _UNCALIBRATED = Margins(math.nan, math.nan, math.nan)
 
 
+def _as_likelihood(variance: float) -> tuple[float, float]:
+    """The loss of normal errors with this variance, and its slope."""
+    variance += _LEAST_SOFT_ERROR
+    return math.log(variance) / 2, 1 / (2 * variance)
+
+
 @dataclass(frozen=True, eq=False)
 class Regression(Task):
     """Targets are the numbers themselves."""
@@ -88,6 +95,8 @@ class Regression(Task):
     constant_rival, linear_rival = "mean", "linear regression"
     details = "interval"
     has_order = True
+    # The squared error of the soft neighbours' mean (Weinberger and Tesauro, 2007).
+    soft_loss = SoftLoss(np.square, (0.0, 2.0, 1.0, 0.0), _as_likelihood)
 
     @classmethod
     def of(cls, column: Column, targets: Targets) -> Self:
@@ -155,15 +164,6 @@ class Regression(Task):
         centred = targets - targets.min()  # First, so that an offset moves no digit.
         centred -= centred.mean()
         return centred / (centred.std() or 1)
-
-    def soft_loss(self, misses: Floats) -> tuple[Floats, Floats]:
-        """The squared error of the soft neighbours' mean (Weinberger and Tesauro, 2007)."""
-        return misses**2, 2 * misses
-
-    def total_soft_loss(self, mean: float) -> tuple[float, float]:
-        """That of normal errors whose variance is the mean loss."""
-        mean += _LEAST_SOFT_ERROR
-        return math.log(mean) / 2, 1 / (2 * mean)
 
     @property
     def width(self) -> int:
@@ -326,13 +326,13 @@ def _is_covered(test: Predictions) -> NDArray[np.bool_]:
 def _means(poll: Poll, ks: NDArray[np.int64], powers: int) -> Floats:
     """(powers, queries, ks): the vote's mean of the targets less the origin, and of the squares."""
     sums = np.empty((1 + powers, len(poll.closeness), len(ks)))
-    _sum_votes(poll, ks, sums)
-    return sums[1:] / sums[0]
+    _average(poll, ks, sums)
+    return sums[1:]
 
 
 @kernel
-def _sum_votes(poll: Poll, ks: NDArray[np.int64], out: Floats) -> None:
-    """Each amount of the ballots, summed over each query's neighbours at each k."""
+def _average(poll: Poll, ks: NDArray[np.int64], out: Floats) -> None:
+    """Each amount of the ballots, summed over each query's neighbours at each k, over the first."""
     for q in range(len(poll.closeness)):
         distances, rows, own = poll.found.distances[q], poll.found.indices[q], poll.closeness[q]
         ties = poll.found.ties[q, 0]
@@ -360,6 +360,8 @@ def _sum_votes(poll: Poll, ks: NDArray[np.int64], out: Floats) -> None:
                 b, d, seats = vote_terms(distances, own, poll.taper, k, inside)
                 out[j, q, column] = (sums + b * firsts + d * seconds) * n_tied + seats * tied
         for column in range(len(ks)):
-            if not out[0, q, column] > 0:  # No neighbour has a vote: the nearest row decides.
-                for j in range(len(out)):
-                    out[j, q, column] = poll.amounts[rows[0], j]
+            for j in range(1, len(out)):
+                if out[0, q, column] > 0:
+                    out[j, q, column] /= out[0, q, column]
+                else:  # No neighbour has a vote, so the nearest row decides.
+                    out[j, q, column] = poll.amounts[rows[0], j] / poll.amounts[rows[0], 0]

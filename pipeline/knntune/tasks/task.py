@@ -77,6 +77,16 @@ class Predictions:
         return Predictions(self.task, *(array[positions] for array in arrays))
 
 
+class SoftLoss(NamedTuple):
+    """What a metric is learned by, given how each row's soft neighbours miss it on average."""
+
+    each: Callable[[Floats], Floats]  # From the misses to each row's loss.
+    # For a kernel, its slope at a miss m is (a + b * m) / (c + d * m), with these four.
+    slope: tuple[float, float, float, float]
+    # From their mean to what is descended, on the scale of a log-likelihood, and its slope.
+    total: Callable[[float], tuple[float, float]] = lambda mean: (mean, 1.0)
+
+
 class MeanLoss(NamedTuple):
     """The mean of the test rows' losses, and how far it can be trusted."""
 
@@ -140,6 +150,7 @@ class Task(ABC):
     linear_rival: ClassVar[str]
     details: ClassVar[str]  # The parameter that asks a served model for `detail_table`.
     has_order: ClassVar[bool]  # Whether two targets differ by an amount, or just differ.
+    soft_loss: ClassVar[SoftLoss]
     class_weights: ClassVar[tuple[str, ...]] = ("none",)  # The choices that a space may have.
     smoothings: ClassVar[Floats] = np.zeros(1)  # Among which the folds choose, at each k.
 
@@ -198,14 +209,6 @@ class Task(ABC):
     @abstractmethod
     def soft_targets(self, targets: Targets) -> Floats:
         """As the loss compares them: small enough for float32."""
-
-    @abstractmethod
-    def soft_loss(self, misses: Floats) -> tuple[Floats, Floats]:
-        """Each row's loss and its slope, from how its soft neighbours differ from it on average."""
-
-    def total_soft_loss(self, mean: float) -> tuple[float, float]:
-        """What is descended, on the scale of a log-likelihood, and its slope by the mean loss."""
-        return mean, 1.0
 
     # Voting.
 
