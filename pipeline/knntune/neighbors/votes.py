@@ -90,7 +90,7 @@ class Ballots:
         farther = found.distances[:, 1:] > found.distances[:, :-1]
         if np.count_nonzero(farther) == farther.size:
             return found
-        (tied,) = (~farther.all(axis=1)).nonzero()
+        tied = np.flatnonzero(~farther.all(axis=1))
         indices, keys = found.indices.copy(), self._hashes[found.indices[tied]]
         keys[:, 1:] += farther[tied].cumsum(axis=1) << 39
         indices[tied] = np.take_along_axis(indices[tied], keys.argsort(axis=1), axis=1)
