@@ -22,6 +22,7 @@ def test_a_few_heavy_rows_are_worth_a_few_rows():
     wrong, rows = np.arange(400) % 4 == 0, np.arange(400)
     heavy = error_interval(wrong, rows, np.where(rows < 40, 1e9, 1))
     assert heavy == pytest.approx(error_interval(wrong[:40], rows[:40]), abs=0.01)
+    assert error_interval(wrong, rows, np.where(rows < 1, 1e6, 1)) == (0, 1)
 
 
 @pytest.mark.parametrize(("draw", "rmse"), [("standard_normal", 1), ("laplace", 2**0.5)])

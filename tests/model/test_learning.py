@@ -109,9 +109,11 @@ def test_neither_row_order_nor_batch_size_changes_a_prediction(learning, task):
         np.eye(6, 200),
     ],
 )
-def test_degenerate_training_rows(values, scaler, learning):
-    dataset = replace(make_dataset(np.eye(*values.shape), [0, 1] * 3), values=values)
+@pytest.mark.parametrize("task", [Classification, Regression])
+def test_degenerate_training_rows(task, values, scaler, learning):
+    dataset = replace(make_dataset(np.eye(*values.shape), [0, 1] * 3, task=task), values=values)
     for rows in ([0, 1, 2, 3, 4, 5], [0, 2, 4], [1]):
         model = fit_model(dataset.take(rows), Candidate(scaler=scaler, metric_learning=learning))
-        np.testing.assert_allclose(model.estimate(values).sum(axis=1), 1)
+        first = model.estimate(values)[:, 0]  # A probability, or a mean of 0s and 1s.
+        assert ((first >= 0) & (first <= 1 + 1e-15)).all()
         assert model.column_weights.max() == 1

@@ -36,6 +36,8 @@ def read(tmp_path):
         (RNG.normal(900, 95, 3000).round(), "regression"),  # The columns show nothing.
         (SIGNAL, "regression"),
         ((1e5 * SIGNAL[:12]).round(), "regression"),
+        (np.r_[np.zeros(394), 900.5 * SIGNAL[:6]], "regression"),
+        (np.array([f"{code:05.0f}" for code in 1100 + 5 * SIGNAL]), "classification"),
         (CODES[REGIONS], "classification"),
         (REGIONS, "classification"),
         (RNG.choice(CODES, 3000), "classification"),
@@ -83,6 +85,23 @@ def test_prices_are_read_as_people_type_them(read, tmp_path, spell, sep):
     X[:9].assign(y=prices[:9]).to_csv(tmp_path / "test.csv", index=False)
     test = load_like(tmp_path / "test.csv", dataset, TableSettings())
     np.testing.assert_array_equal(test.targets, prices[:9])
+
+
+def test_a_point_that_may_mark_thousands_is_refused_with_a_unit_too(read):
+    with pytest.raises(UserError, match="decimals or thousands"):
+        read(
+            [f"{price:,} €".replace(",", ".") for price in range(900, 2000, 11)],
+            X.round().astype(int),
+            ";",
+        )
+
+
+def test_a_series_with_a_trend_is_split_in_time_and_keeps_its_date(read):
+    days = pd.date_range("2020-01-01", periods=400)
+    trend = np.arange(400) / 3 + np.random.default_rng(0).normal(size=400).cumsum() + X.a[:400]
+    found = find_dependence(read(trend, X[:400].assign(day=days)))
+    assert (found.by, found.column) == ("time", "day") and "day" in found.dataset.schema.names
+    assert find_dependence(read(SIGNAL[:400], X[:400].assign(day=days))).by == "random"
 
 
 def test_a_word_among_prices_is_no_reason_to_take_them_for_classes(read):

@@ -76,7 +76,7 @@ def test_an_interval_of_amounts_never_goes_below_zero():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"scoring": "accuracy"}, "rmse, mae, r2"),
+        ({"scoring": "accuracy"}, "Choose from rmse"),
         ({"space": {"class_weight": "sqrt"}}, "not apply"),
     ],
 )

@@ -97,7 +97,7 @@ def test_a_scoring_names_its_task_and_a_test_file_is_weighed_too(result, knntune
     misses = abs(predictions(knntune, found["model_uri"]).prediction - new.price)
     assert found["test_score"] == pytest.approx(np.average(misses, weights=new.share))
     refused = knntune("tune", *OPTIONS, "--scoring=roc_auc", "--task=regression")
-    assert refused.status == 2 and "rmse, mae, r2" in refused.err
+    assert refused.status == 2 and "Choose from rmse" in refused.err
 
 
 def test_inspect_gives_the_task_and_the_range(result, knntune):

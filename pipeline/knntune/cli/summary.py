@@ -30,7 +30,7 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         "best": {name: "inf" if v == math.inf else v for name, v in best.params.items()},
         "cv_error": best.metrics["cv_error"],
         "test_error": assessment.test_error,
-        "test_error_interval": list(assessment.interval),
+        "test_error_interval": [end if end < math.inf else None for end in assessment.interval],
         "scoring": assessment.card.chosen.name,
         "test_score": scores.pop(WINNER),
         "baseline_scores": scores,
@@ -120,7 +120,7 @@ def _show_scores(console: Console, assessment: Assessment) -> None:
         [name, error.spell(value), *(each.spell(assessment.scores[name]) for each in others)]
         for name, value in assessment.errors.items()
     ]
-    headers = ["On the same test rows", error.heading, *(each.name for each in others)]
+    headers = ["On the same test rows", error.heading, *(each.heading for each in others)]
     print_table(console, headers, rows)
     console.print()
     print_sentences(console, [*assessment.notes, *assessment.verdicts])

@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 
 from knntune.datasets.dataset import Dataset
 from knntune.evaluation.splits import Rows
-from knntune.tasks.task import MeanLoss, Predictions
+from knntune.tasks.task import MeanLoss, Predictions, effective_rows
 
 UPPER_QUANTILE = 0.975
 # Few enough stretches of rows that one says little about the next, enough to give a variance.
@@ -38,12 +38,12 @@ def error_interval(
     """At 95%. `inflation` multiplies the variance, for dependence that the clusters do not show."""
     losses, weights = test.task.losses(test), test.weights / test.weights.sum()
     mean, sizes = float(np.average(losses, weights=test.weights)), np.bincount(clusters, weights)
-    if len(sizes) < 2:
+    effective = effective_rows(weights), effective_rows(sizes * 1.0)
+    if (freedom := min(len(sizes), round(effective[0], 6)) - 1) < 1:
         return test.task.error_bounds(None)
     residuals = np.bincount(clusters, weights * (losses - mean))
     variance = float(residuals @ residuals) * len(sizes) / (len(sizes) - 1)
-    quantile = stdtrit(len(sizes) - 1, UPPER_QUANTILE) * inflation**0.5
-    effective = 1 / float(weights @ weights), 1 / float(sizes @ sizes)
+    quantile = stdtrit(freedom, UPPER_QUANTILE) * inflation**0.5
     return test.task.error_bounds(MeanLoss(mean, variance, *effective, quantile))
 
 

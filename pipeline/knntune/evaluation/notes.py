@@ -8,6 +8,7 @@ from knntune.datasets.dataset import Dataset
 from knntune.evaluation.baselines import FOREST, SAMPLED_ROWS, trains_on_all
 from knntune.evaluation.design import Design
 from knntune.evaluation.splits import Rows
+from knntune.tasks.task import effective_rows
 
 
 def describe_test(design: Design, tested: Rows) -> Iterator[str]:
@@ -32,6 +33,12 @@ def describe_test(design: Design, tested: Rows) -> Iterator[str]:
     dataset = design.dataset
     if dataset.groups is not None and dataset.times is not None:
         yield "No group is on both sides of a cut in time: one that spans it is used on one side."
+
+
+def describe_weights(source: Dataset, tested: Rows) -> Iterator[str]:
+    if source.weights is not None:
+        worth = effective_rows(source.weights[tested])
+        yield f"Scores are weighted, so the test rows are worth {worth:,.0f} of equal weight."
 
 
 def describe_repeats(dataset: Dataset) -> Iterator[str]:

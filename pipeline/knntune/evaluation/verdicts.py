@@ -9,7 +9,7 @@ from knntune.evaluation.baselines import TEXTBOOK
 from knntune.evaluation.intervals import paired_margins
 from knntune.evaluation.splits import Rows
 from knntune.scores.score import Score
-from knntune.tasks.task import Predictions
+from knntune.tasks.task import Predictions, effective_rows
 
 # A coin falls on one side five times running more often than 5 times in 100.
 FEWEST_DIFFERING = 6
@@ -72,9 +72,10 @@ def _signs(
         }
 
     def differs_enough(rival: Predictions) -> bool:
-        """Where only the decisions count, a few rows can give a lead with no spread at all."""
+        """A few rows that differ, or that have all the weight, can lead with no spread at all."""
         differing = clusters[winner.predicted[rows] != rival.predicted[rows]]
-        return not score.counts_decisions or len(np.unique(differing)) >= FEWEST_DIFFERING
+        count = len(np.unique(differing)) if score.counts_decisions else np.inf
+        return min(count, effective_rows(winner.weights[rows])) >= FEWEST_DIFFERING
 
     lead, margin = leads(np.arange(len(rows))), paired_margins(leads, clusters, inflation)
     return {

@@ -108,8 +108,8 @@ def respelled(schema: Schema, frame: pd.DataFrame, hints: Hints) -> Schema:
         # The separator hints at the other mark, under which a number is a thousandth the size.
         grouping = {(",", ","): ".", (".", ";"): ","}.get((column.decimal, hints.separator))
         if column.kind == "numeric" and grouping and not settled:
-            for text in filter(AMBIGUOUS.fullmatch, Evidence.of(cells, len(cells)).texts):
-                if grouping in text:
+            for text in Evidence.of(cells, len(cells)).texts:
+                if grouping in text and AMBIGUOUS.fullmatch(_without(column.unit, text)):
                     raise _unsettled(cells, text, hints)
         if column.kind == "numeric" and evidence.decimal != column.decimal:
             decimal = decimal or evidence.decimal
@@ -255,11 +255,16 @@ def _refuse_mixed_units(cells: pd.Series, evidence: Evidence, column: Column, hi
 
 def _refuse_unsettled_numbers(cells: pd.Series, evidence: Evidence, hints: Hints) -> None:
     """Without proof the mark is a point, but for files of the kind that decimal commas come in."""
-    doubtful = next(filter(AMBIGUOUS.fullmatch, evidence.texts), None)
+    bare = {text: _without(evidence.unit, text) for text in evidence.texts}
+    doubtful = next((text for text in bare if AMBIGUOUS.fullmatch(bare[text])), None)
     separator = hints.separator
-    hundreds = any(len(text) == 3 and text.isdigit() for text in evidence.texts)
+    hundreds = any(len(text) == 3 and text.isdigit() for text in bare.values())
     if doubtful and separator != "," and ("," in doubtful or (hundreds and separator == ";")):
         raise _unsettled(cells, doubtful, hints)
+
+
+def _without(unit: str, text: str) -> str:
+    return text.replace(unit, "").strip()
 
 
 def _unsettled(cells: pd.Series, doubtful: str, hints: Hints) -> CellError:

@@ -112,7 +112,7 @@ def check_classes(labels: Labels, target: str, to_regress: str) -> None:
     fractions = classes.dtype.kind == "f" and not (np.isfinite(classes).all() and is_whole(classes))
     measure = fractions and (count > min(MAX_FRACTIONS, rows / 2) or np.isinf(classes).any())
     if measure or (count > MANY_CLASSES and rows < MIN_ROWS_EACH * count):
-        what, remedy = "like an identifier", "Choose a target that holds classes"
+        what, remedy = "like an identifier", "Choose one that holds classes, or numbers of one unit"
         if classes.dtype.kind in "iuf":
             what, remedy = "continuous", f"{to_regress}, or cut it into ranges"
         raise UserError(

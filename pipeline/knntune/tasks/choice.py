@@ -5,11 +5,14 @@ be prices or codes. Rows with neighbouring prices resemble each other about as m
 same price, and rows with neighbouring codes do not.
 """
 
+import re
+
 import numpy as np
 import pandas as pd
 
 from knntune.errors import UserError
 from knntune.tables.cells import distinct
+from knntune.tables.evidence import Evidence
 from knntune.tables.fitting import fit_schema
 from knntune.tables.inference import holds_numbers
 from knntune.tables.labels import MANY_CLASSES, MAX_FRACTIONS, MIN_ROWS_EACH
@@ -19,6 +22,7 @@ from knntune.tasks.classification import Classification
 from knntune.tasks.regression import Regression
 from knntune.tasks.task import Floats, Rows, TargetColumn, Task
 
+_PADDED = re.compile(r"0\d+")
 _FEWEST_MEASURED = 5  # Different numbers, even in a table of a few rows.
 # Rows of one value must be alike by this many standard errors. Then those of neighbouring values
 # have at most the first share of that likeness for codes, and at least the second for a measure.
@@ -35,6 +39,8 @@ def choose_task(column: TargetColumn) -> tuple[type[Task], str]:
         return Regression if kind == "numeric" else Classification, f"the label is declared {kind}"
     if not holds_numbers(column.table, column.name, column.hints):
         return Classification, "the label holds categories"
+    if any(map(_PADDED.fullmatch, Evidence.of(column.cells).texts)):
+        return Classification, "the label has leading zeros, as codes do"
     try:
         numbers = column.numbers[1]
     except UserError as error:
@@ -46,9 +52,13 @@ def choose_task(column: TargetColumn) -> tuple[type[Task], str]:
     values, codes, counts = np.unique(numbers[rows], return_inverse=True, return_counts=True)
     has = f"the label has {len(values):,} different numbers in {len(rows):,} rows"
     few = MANY_CLASSES if is_whole(values) else MAX_FRACTIONS
-    if len(values) < _FEWEST_MEASURED or len(values) <= min(few, len(rows) / 2):
+    if len(values) < _FEWEST_MEASURED or (len(values) <= few and np.median(counts) > 1):
         return Classification, f"the label has only {len(values)} values"
-    if not is_whole(values) or len(values) > min(MAX_CLASSES, len(rows) / MIN_ROWS_EACH):
+    if (
+        not is_whole(values)
+        or np.median(counts) == 1
+        or len(values) > min(MAX_CLASSES, len(rows) / MIN_ROWS_EACH)
+    ):
         return Regression, has
 
     likeness = _likeness_of_neighbours(column, rows, codes)

@@ -35,6 +35,7 @@ from knntune.tasks.task import (
     TargetColumn,
     Targets,
     Task,
+    effective_rows,
 )
 
 COVERAGE = 0.9
@@ -45,6 +46,7 @@ _FEWEST_HEARD, _CUSHIONS = 15, (0.1, 0.25, 0.5, 1, 2, 4)
 _LEAST_SOFT_ERROR = 1e-3  # As a share of the variance. It keeps the logarithm finite.
 _STRATA, _STRATUM_ROWS = 8, 10  # The most strata, and the fewest rows in each.
 _REVIEWED_PARTS = 5
+_FEWEST_JUDGED, _SELDOM = 15, 0.7  # A range with so many rows is named if it holds fewer.
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,7 +204,7 @@ class Regression(Task):
         (predictions, spreads), weights = held_out.estimates.T, held_out.weights
         residuals = held_out.truth - predictions
         # A new row may rank anywhere among these, which calls for a slightly higher quantile.
-        level = min(1, (1 + COVERAGE) / 2 * (1 + weights @ weights / weights.sum() ** 2))
+        level = min(1, (1 + COVERAGE) / 2 * (1 + 1 / effective_rows(weights)))
 
         def fit(cushion: float) -> Margins:
             ratios = np.outer([-1, 1], residuals / (spreads + cushion))
@@ -244,8 +246,8 @@ class Regression(Task):
     def error_bounds(self, loss: MeanLoss | None) -> tuple[float, float]:
         """Even on a log scale, as squared errors have a long tail."""
         if loss is None:
-            return 0.0, 2 * LARGEST
-        factor = np.exp(loss.quantile * np.sqrt(loss.variance) / (2 * loss.mean or 1))
+            return 0.0, math.inf
+        factor = math.exp(min(99, loss.quantile * loss.variance**0.5 / (2 * loss.mean or 1)))
         return math.sqrt(loss.mean) / factor, math.sqrt(loss.mean) * factor
 
     def constant(self, targets: Targets, weights: Floats | None) -> Floats:
@@ -271,16 +273,17 @@ class Regression(Task):
             f"The predictions' {COVERAGE:.0%} intervals held the true value for {share:.1%} of the "
             f"test rows, at a mean width of {rounded(width)}."
         )
+        for span, own in _ranges(test.predicted):
+            if own.sum() >= _FEWEST_JUDGED and (held := _is_covered(test)[own].mean()) < _SELDOM:
+                yield f"Of the predictions from {span}, they held only {held:.0%}."
 
     def review(self, test: Predictions, targets: Targets) -> Review:
         predicted, residuals = test.predicted, test.truth - test.predicted
-        parts, rows = _parts(predicted, _REVIEWED_PARTS), []
-        for part in range(parts.max() + 1):
-            own = parts == part
+        rows = []
+        for span, own in _ranges(predicted):
             squares, residual, covered = np.average(
                 [residuals[own] ** 2, residuals[own], _is_covered(test)[own]], 1, test.weights[own]
             )
-            span = f"{rounded(predicted[own].min())} to {rounded(predicted[own].max())}"
             figures = rounded(squares**0.5), rounded(residual), f"{covered:.0%}"
             rows.append([span, f"{own.sum():,}", *figures])
         table = Table(["Predicted", "Rows", "RMSE", "Mean residual", "In the interval"], rows)
@@ -317,6 +320,13 @@ def _parts(numbers: Floats, most: int) -> NDArray[np.int32]:
     _, codes, counts = np.unique(numbers, return_inverse=True, return_counts=True)
     middles = (counts.cumsum() - counts / 2) * max(1, most) // len(numbers)
     return np.unique(middles, return_inverse=True)[1].astype(np.int32)[codes]
+
+
+def _ranges(predicted: Floats) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    """A few ranges of the predictions: each in words, and its rows."""
+    parts = _parts(predicted, _REVIEWED_PARTS)
+    for own in np.arange(parts.max() + 1)[:, None] == parts:
+        yield f"{rounded(predicted[own].min())} to {rounded(predicted[own].max())}", own
 
 
 def _is_covered(test: Predictions) -> NDArray[np.bool_]:

@@ -77,6 +77,11 @@ class Predictions:
         return Predictions(self.task, *(array[positions] for array in arrays))
 
 
+def effective_rows(weights: Floats) -> float:
+    """How many rows of equal weight these are worth, by Kish's formula."""
+    return float(weights.sum() ** 2 / np.square(weights).sum())
+
+
 class SoftLoss(NamedTuple):
     """What a metric is learned by, given how each row's soft neighbours miss it on average."""
 
@@ -280,7 +285,7 @@ class Task(ABC):
 
     @abstractmethod
     def error_bounds(self, loss: MeanLoss | None) -> tuple[float, float]:
-        """The error's 95% interval. With a single cluster of rows, nothing is known."""
+        """The error's 95% interval. From less than two clusters of rows, nothing is known."""
 
     @abstractmethod
     def constant(self, targets: Targets, weights: Floats | None) -> Floats:

@@ -124,6 +124,7 @@ def assess(
             *[RUSHED] * (is_rushed or final.is_rushed),
             *[_OUTRUN] * outrun,
             *notes.describe_test(design, tested),
+            *notes.describe_weights(design.source, tested),
             *notes.describe_repeats(design.dataset),
             *task.notes(winner, design.dataset.task),
             *notes.describe_baselines(design, FOREST in rivals),

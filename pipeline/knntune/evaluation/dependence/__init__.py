@@ -182,7 +182,7 @@ def _adopt(found: Dependence, probe: Probe, chosen: Grouping, source: Codes) -> 
 
 
 def _left_out(dataset: Dataset, chosen: Grouping) -> dict[str, str]:
-    if chosen.by == "time":
+    if chosen.by == "time" and not chosen.is_trend:
         return {str(chosen.column): GIVES_TIMES}
     if _is_key(dataset, chosen):
         return {str(chosen.column): "its stem " * chosen.by_stem + GIVES_GROUPS}

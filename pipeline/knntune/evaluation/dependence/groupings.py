@@ -24,7 +24,7 @@ from knntune.evaluation.dependence.probe import (
     group_size,
     makes_groups,
 )
-from knntune.tables.exclusions import ROWS_PER_CATEGORY
+from knntune.tables.exclusions import RISING, ROWS_PER_CATEGORY
 from knntune.tables.keys import as_names, key_codes, read_aside, stems
 from knntune.tables.numbers import is_whole
 
@@ -43,8 +43,9 @@ _FEATURES_TRIED = 3  # Each costs a search.
 _PURE, _FEWEST_DISAGREEMENTS = 0.04, 15
 # A number is a measure if neighbours have the next value this often, against the same value.
 _SMOOTH = 0.2
-# Dependence along an order may reach over this share of the rows, and in one column alone, this.
-_LONGEST_REACH, _LONGEST_ALONE = 1 / 15, 1 / 30
+# The shares of the rows that dependence may reach over: along an order, in a date alone, and in a
+# date that the table is sorted by.
+_LONGEST_REACH, _LONGEST_ALONE, _LONGEST_TREND = 1 / 15, 1 / 30, 1 / 4
 # The control for an order moves a row by up to this many times the longest reach. So a table that
 # is merely sorted into a few large parts, by something that it does not show, raises no alarm.
 _LOCAL_CONTROL = 2
@@ -89,7 +90,16 @@ def by_time(probe: Probe, name: str | None, times: Floats) -> Iterator[Grouping]
 def _alone_in_time(probe: Probe, name: str, times: Floats) -> Iterator[Grouping]:
     if (places := _moments(times)) is not None:
         alone = Grouping("time", places, probe.along(places), name, least_rise=_ALONE_RISE)
-        yield _reaching(probe, alone, _LONGEST_ALONE)
+        yield (near := _reaching(probe, alone, _LONGEST_ALONE))
+        # Rows that were written down as time passed will be followed by later ones.
+        steps = np.sign(np.diff(places))
+        is_sorted = abs(steps.sum()) > RISING * np.abs(steps).sum()
+        if is_sorted and probe.dataset.task.has_order and not probe.weigh(near).matters:
+            # A trend makes each stratum a stretch of time, so the control draws from all rows.
+            anywhere = draw_stand_ins(0 * places, 0 * places, 0)
+            yield _reaching(
+                probe, replace(alone, is_trend=True, stand_ins=anywhere), _LONGEST_TREND
+            )
 
 
 def _moments(times: Floats) -> Codes | None:

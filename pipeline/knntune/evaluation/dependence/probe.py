@@ -58,6 +58,7 @@ class Grouping:
     stand_ins: Codes | None = None  # A control of its own, from `draw_stand_ins`.
     least_affinity: float = 0.0  # The share of rows whose nearest is related, beyond chance.
     least_rise: float = LEAST_RISE
+    is_trend: bool = False  # Its date says where the label has got to, and so stays a feature.
 
     def relates(self, queries: Codes, rows: Codes) -> NDArray[np.bool_]:
         """Whether each query is related to each of the rows in its line."""
