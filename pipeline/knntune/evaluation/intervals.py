@@ -38,7 +38,7 @@ def error_interval(
     """At 95%. `inflation` multiplies the variance, for dependence that the clusters do not show."""
     losses, weights = test.task.losses(test), test.weights / test.weights.sum()
     mean, sizes = float(np.average(losses, weights=test.weights)), np.bincount(clusters, weights)
-    effective = effective_rows(weights), effective_rows(sizes * 1.0)
+    effective = effective_rows(weights), effective_rows(sizes)
     if (freedom := min(len(sizes), round(effective[0], 6)) - 1) < 1:
         return test.task.error_bounds(None)
     residuals = np.bincount(clusters, weights * (losses - mean))

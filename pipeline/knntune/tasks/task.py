@@ -77,7 +77,7 @@ class Predictions:
         return Predictions(self.task, *(array[positions] for array in arrays))
 
 
-def effective_rows(weights: Floats) -> float:
+def effective_rows(weights: NDArray[Any]) -> float:
     """How many rows of equal weight these are worth, by Kish's formula."""
     return float(weights.sum() ** 2 / np.square(weights).sum())
 
