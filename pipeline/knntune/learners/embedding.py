@@ -38,6 +38,16 @@ class Transform(ABC):
         """(features, dimensions), if it has one. The reported column weights then allow for it."""
         return None
 
+    def importance(self, points: NDArray[Any], own: NDArray[np.intp]) -> float:
+        """How much the features of one column count, for the report."""
+        return spread_of(points, own, self.linear_part)
+
+
+def spread_of(points: NDArray[Any], own: NDArray[np.intp], linear: Floats | None = None) -> float:
+    """How much some features of centred points add to the distances, after any linear map."""
+    mix = np.eye(len(own)) if linear is None else linear[own]
+    return float(np.sqrt(abs(np.sum(points[:, own].T @ points[:, own] * (mix @ mix.T)))))
+
 
 @dataclass(frozen=True, eq=False)
 class Embedding:

@@ -1,5 +1,6 @@
 """What a learned metric must say, and what it learns from."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from knntune.learners.descent import Batch, Points, batches
 from knntune.learners.embedding import Transform
 from knntune.tasks.task import Floats, Targets, Task
+
+PROXIMITY = "proximity"  # The metric of points that are a forest's leaves.
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,7 @@ class Training:
     weights: Floats  # Sample weights that average 1.
     places: NDArray[np.number] | None  # Rows less than 1 apart are related. None if none are.
     observations: float  # How many independent rows these are worth. Divide a penalty by it.
+    penalty: float  # A factor for the learner's own regularisation, which a study searches.
 
     def batches(self) -> Iterator[Batch]:
         """For a descent on the task's loss. Drawing one lets a time limit cut in."""
@@ -51,3 +55,6 @@ class Learner:
     fit: Callable[[Training], Transform] | None = None
     transform: type[Transform] | None = None  # What `fit` returns, to load it again.
     most_dimensions: int = 0  # Of that transform, for the estimate of memory.
+    metric: str | None = None  # If its points have one of their own, to which no p applies.
+    reach: int = 0  # Its curves run at least to this k.
+    most_rows: float = math.inf  # On a longer table it is tried only on request.

@@ -19,7 +19,7 @@ from knntune.datasets.dataset import Dataset
 from knntune.halting import checkpoint
 from knntune.learners import LEARNERS
 from knntune.learners.descent import Points
-from knntune.learners.embedding import Embedding
+from knntune.learners.embedding import Embedding, spread_of
 from knntune.learners.features import offer_features
 from knntune.learners.learner import Learner, Training
 from knntune.learners.scaling import Scaler, fit_scaling
@@ -36,6 +36,7 @@ class Step(NamedTuple):
 
     scaler: Scaler
     learning: str
+    penalty: float = 1.0
 
     @property
     def before(self) -> "Step | None":
@@ -63,7 +64,7 @@ class Lineage:
         """Call it within `one_blas_thread`. `basis` is the step before, if fitted elsewhere."""
         if step not in self._fits:
             self._fits[step] = (
-                self._learn(LEARNERS[step.learning], basis or self.fit(step.before))
+                self._learn(LEARNERS[step.learning], step.penalty, basis or self.fit(step.before))
                 if step.before
                 else self._scale(step.scaler)
             )
@@ -76,9 +77,9 @@ class Lineage:
             scaled = replace(scaled, knots=earlier.scaled.knots)
         return Fit(scaled, scaled)
 
-    def _learn(self, learner: Learner, basis: Fit) -> Fit:
+    def _learn(self, learner: Learner, penalty: float, basis: Fit) -> Fit:
         checkpoint()
-        offered, training = self._offer(basis.scaled)
+        offered, training = self._offer(basis.scaled, penalty)
         if not np.ptp(training.points, axis=0).any():
             return basis
         weights = basis.feature_weights
@@ -94,7 +95,7 @@ class Lineage:
         embedding = replace(embedding, column_weights=_spreads(embedding, training.points))
         return Fit(embedding, basis.scaled, weights)
 
-    def _offer(self, scaled: Embedding) -> tuple[Embedding, Training]:
+    def _offer(self, scaled: Embedding, penalty: float) -> tuple[Embedding, Training]:
         """All features on offer, and the rows to learn from."""
         dataset, rows, units = self._dataset, self._learned_rows, self._units
         task, targets, weights = dataset.task, dataset.targets[rows], dataset.weights_at(rows)
@@ -116,6 +117,7 @@ class Lineage:
             weights,
             places,
             float(size),
+            penalty,
         )
 
     @cached_property
@@ -178,10 +180,8 @@ def _count_observations(strata: NDArray[np.integer], units: Rows | None) -> floa
 
 def _spreads(embedding: Embedding, points: Points) -> NDArray[np.float64]:
     """How much each column adds to the distance between rows, relative to the heaviest one."""
+    measure = embedding.transform.importance if embedding.transform else spread_of
     spreads = np.zeros(len(embedding.column_weights))
-    linear = embedding.transform.linear_part if embedding.transform else None
     for column in np.unique(embedding.owners):
-        own = np.flatnonzero(embedding.owners == column)
-        mix = np.eye(len(own)) if linear is None else linear[own]
-        spreads[column] = np.sqrt(abs(np.sum(points[:, own].T @ points[:, own] * (mix @ mix.T))))
-    return spreads / spreads.max()
+        spreads[column] = measure(points, np.flatnonzero(embedding.owners == column))
+    return spreads / spreads.max() if spreads.any() else embedding.column_weights

@@ -82,11 +82,15 @@ def _descend(training: Training, start: Points, relu_units: int, steps: int) -> 
     biases = -0.7 * (inputs[rng.integers(rows, size=relu_units)] * hidden.T).sum(axis=1)
     output = 0.01 * rng.standard_normal((relu_units, start.shape[1]), np.float32)
     net = Network(direct := start.copy(), hidden, biases, output)  # It is moved in place.
-    size, penalty = float(np.linalg.norm(start)), _PENALTY / observations
+    size, penalty = float(np.linalg.norm(start)), _PENALTY * training.penalty / observations
     adams = [Adam() for _ in range(4)]
     for pace, batch in schedule(steps, training.batches()):
         rate, x = pace * _RATE, inputs[batch.rows]
-        x += _JITTER / observations**0.5 * rng.standard_normal(x.shape, np.float32)
+        x += (
+            _JITTER
+            * (training.penalty / observations) ** 0.5
+            * rng.standard_normal(x.shape, np.float32)
+        )
         kept = rng.random((len(x), relu_units), np.float32) > _DROPOUT
         image, activations = net.forward(x, dropout=kept / np.float32(1 - _DROPOUT))
         slope = batch.loss(image)[1]

@@ -16,7 +16,7 @@ _NEGLIGIBLE = 0.03  # A feature with this share of the widest one's spread is dr
 
 def learn_weights(training: Training, start: Points | None = None) -> Points:
     """Descend the loss under an L1 penalty. From a `start`, a shorter run refines it."""
-    points, penalty = training.points, 1 / training.observations
+    points, penalty = training.points, training.penalty / training.observations
     spreads = points.std(axis=0)
     weights, steps = start, _STEPS // 2
     if weights is None:

@@ -31,10 +31,17 @@ class Geometry:
     metric_learning: str = "none"
     # A user's function may have no hash.
     metric: Metric | Function | Similarity = field(default="minkowski", hash=False)
+    penalty: float = 1.0  # A factor for the regularisation of the learned metric.
 
     @property
     def step(self) -> Step:
-        return Step(self.scaler, self.metric_learning)
+        return Step(self.scaler, self.metric_learning, self.penalty)
+
+    @property
+    def searched_by(self) -> Any:
+        """The metric between its points."""
+        learner = LEARNERS.get(self.metric_learning)
+        return (learner and learner.metric) or self.metric
 
 
 @dataclass(frozen=True)
@@ -59,6 +66,7 @@ class Candidate(Geometry):
             "scaler": self.scaler,
             "weights": self.vote,
             "metric_learning": self.metric_learning,
+            "penalty": self.penalty,
             "metric": name_metric(self.metric),
             "class_weight": self.class_weight,
         }

@@ -54,7 +54,7 @@ class Member:
     ) -> "Member":
         references = _embed(training.values, candidate, embedding, training.rows, threads)
         known = training.task, training.targets, training.weights
-        voters = Voters(references, *known, candidate.metric, candidate.p)
+        voters = Voters(references, *known, candidate.searched_by, candidate.p)
         return cls(candidate, embedding, voters, training.rows)
 
     def embed(self, values: Floats, threads: int) -> Floats:

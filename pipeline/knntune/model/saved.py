@@ -97,7 +97,7 @@ def _member(number: int, saved: Plain, arrays: Plain, task: Task) -> Member:
         own, None if learning == "none" else LEARNERS[learning].transform
     )
     known = task, arrays["targets"], arrays.get("sample_weights")
-    voters = Voters(own["references"], *known, candidate.metric, candidate.p)
+    voters = Voters(own["references"], *known, candidate.searched_by, candidate.p)
     return Member(candidate, embedding, voters, arrays["rows"], saved["share"])
 
 

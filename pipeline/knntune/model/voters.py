@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from knntune.learners.learner import PROXIMITY
 from knntune.model.candidate import FIXED_P, Similarity
-from knntune.neighbors.index import DEFAULT_LEAF_SIZE, Index
+from knntune.neighbors.index import DEFAULT_LEAF_SIZE, Index, Searchable
+from knntune.neighbors.proximity import ProximityIndex
 from knntune.neighbors.pairwise import PairwiseIndex
 from knntune.neighbors.records import Neighbors
 from knntune.neighbors.votes import Ballots, Vote
@@ -42,12 +44,14 @@ class Voters:
         return self.task.ballots(self.targets, self.weights)
 
     @cached_property
-    def index(self) -> Index | PairwiseIndex:
+    def index(self) -> Searchable | PairwiseIndex:
         rows, tally, metric = self.references, self.ballots.tally, self.metric
         if isinstance(metric, Similarity):
             return PairwiseIndex(rows, tally, metric.function, similarity=True)
         if callable(metric) or metric == "precomputed":
             return PairwiseIndex(rows, tally, metric if callable(metric) else None)
+        if metric == PROXIMITY:
+            return ProximityIndex(rows, tally)
         p, cosine = FIXED_P.get(metric, self.p), metric == "cosine"
         return Index(
             rows, tally, p=p, cosine=cosine, algorithm=self.algorithm, leaf_size=self.leaf_size
@@ -65,7 +69,7 @@ class Voters:
         Without queries, each reference is a query that may not find itself.
         """
         points = self.references if queries is None else queries
-        if isinstance(self.index, Index):
+        if isinstance(self.index, Searchable):
             self.index.prepare(points, k, threads)
         else:
             threads = 1  # The user's function may not be safe from threads, and holds the GIL.

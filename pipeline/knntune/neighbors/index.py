@@ -1,6 +1,7 @@
 """The Minkowski and cosine search: picks a way to search, and builds it when it is first needed."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 import numpy as np
@@ -32,7 +33,30 @@ _REFERENCE_SPARE, _QUERY_SPARE = -1, -2
 _NOT_FINITE = "The {} hold NaN or infinity. Fill or remove those values."
 
 
-class Index:
+class Searchable(ABC):
+    """References among which none is nearer to a reference than itself."""
+
+    _tally: Tally
+
+    def prepare(self, queries: Floats, k: int, threads: int = 1) -> None:  # noqa: B027
+        """Hear of queries that will come, whole or a block at a time."""
+
+    @abstractmethod
+    def search(self, queries: Floats, k: int, threads: int = 1) -> Neighbors: ...
+
+    def search_others(
+        self, queries: Floats, own: NDArray[np.int64], k: int, threads: int = 1
+    ) -> Neighbors:
+        """As `search`, for queries that are the references numbered `own` and may not be found."""
+        distances, indices, ties = self.search(queries, k + 1, threads)
+        # No row is nearer than the query's own, so it is either listed or tied with all that are.
+        if len(self._tally.bins):
+            tied = np.flatnonzero(distances[:, 0] == distances[:, -1])
+            ties[tied, self._tally.bins[own[tied]]] -= self._tally.amounts[own[tied]]
+        return Neighbors(*without_own(distances, indices, own), ties)
+
+
+class Index(Searchable):
     """References ready to be searched, from any number of threads.
 
     With a `tally`, a search also sums it over all rows that are tied with the k-th.
@@ -87,17 +111,6 @@ class Index:
         if np.count_nonzero(job.out.distances[:, -1] == FARTHEST):
             raise UserError("Distances exceed float64's range. Rescale the columns, or raise p.")
         return job.out
-
-    def search_others(
-        self, queries: Floats, own: NDArray[np.int64], k: int, threads: int = 1
-    ) -> Neighbors:
-        """As `search`, for queries that are the references numbered `own` and may not be found."""
-        distances, indices, ties = self.search(queries, k + 1, threads)
-        # No row is nearer than the query's own, so it is either listed or tied with all that are.
-        if len(self._tally.bins):
-            tied = np.flatnonzero(distances[:, 0] == distances[:, -1])
-            ties[tied, self._tally.bins[own[tied]]] -= self._tally.amounts[own[tied]]
-        return Neighbors(*without_own(distances, indices, own), ties)
 
     def _searchers(self, threads: int) -> Iterator[Searcher]:
         """The ways to try, in order, each built when first reached. The last answers any query."""
