@@ -22,6 +22,8 @@ study:
   time_limit: null # seconds for the whole run, the final model included
   scoring: null # accuracy (the default), balanced_accuracy, f1_macro, roc_auc, log_loss; for regression rmse (the default), mae, r2
   selection: auto # score: it alone picks the winner; robust: with the Brier score; auto: robust if metrics are learned
+  sampler: tpe # or random; it chooses the trials after the first few
+  max_members: 3 # the most trials that the final model blends; 1 gives the best trial alone
   split: auto # auto keeps related rows on one side of every split; random shuffles them regardless
   folds: 5 # on which each trial is scored
   validation_rows: null # about the most that a trial scores; by default, as the size and the time allow
@@ -31,11 +33,12 @@ study:
 # What the study may try. Each list gives the choices, and a single value pins the setting.
 space:
   k: null # odd numbers; by default from 1 to at least √N, and on if the winner is at the top
-  p: [0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4, 8, inf] # Minkowski powers, above 0
+  p: {low: 0.5, high: .inf} # Minkowski powers, above 0: a range, or a list such as [1, 2, inf]
   scaler: [standard, minmax, rank, none]
   weights: [uniform, distance, triangular, quadratic] # how a vote falls with distance
-  # weights: one for each column; linear, nonlinear: a map on top; sparse: linear, on few columns
-  metric_learning: [none, weights, linear, nonlinear, sparse]
+  # What is learned of the distance; docs/study.md describes each. There is also linear.
+  metric_learning: [none, weights, nonlinear, sparse, forest, discriminant, boosting]
+  penalty: {low: 0.1, high: 10} # a factor for a learned metric's regularisation; or a list
   metric: [minkowski] # also euclidean, manhattan, chebyshev, cosine; p is minkowski's alone
   class_weight: null # none, sqrt, balanced; by default all for balanced_accuracy and f1_macro
 

@@ -211,7 +211,7 @@ def export(
     print_lines(
         make_console(),
         [
-            f"Wrote {out}: {done.model.candidate.describe()}.",
+            f"Wrote {out}: {done.model.describe()}.",
             *done.replaced,
             f"In MLflow it is {done.model_uri}",
             "It holds the training rows: share it as you would the table.",

@@ -10,6 +10,7 @@ from rich.console import Console
 from knntune.cli.terminal import plain, print_lines, print_sentences, print_table
 from knntune.errors import some_of
 from knntune.tuning.assessment import WINNER, Assessment
+from knntune.tuning.result import StudyResult
 from knntune.workflow.tune import Outcome
 
 # What fits on a screen. The report holds everything.
@@ -28,6 +29,7 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         "trials": len(assessment.study.trials),
         # JSON has no infinity.
         "best": {name: "inf" if v == math.inf else v for name, v in best.params.items()},
+        "members": [{"trial": t.number, "share": share} for t, share in assessment.study.members],
         "cv_error": best.metrics["cv_error"],
         "test_error": assessment.test_error,
         "test_error_interval": [end if end < math.inf else None for end in assessment.interval],
@@ -82,11 +84,18 @@ def show_outcome(console: Console, outcome: Outcome, program: str) -> None:
         )
 
 
+def _describe_blend(study: StudyResult) -> str:
+    lines = (
+        f"{share:4.0%} trial {t.number}: {t.candidate.describe()}\n" for t, share in study.members
+    )
+    return f"Blend:    {(' ' * 10).join(lines)}" if study.blend else ""
+
+
 def _show_weights(console: Console, outcome: Outcome) -> None:
     study, weights = outcome.assessment.study, outcome.column_weights
     names, in_folds = study.dataset.schema.names, study.fold_weights
     if np.all(weights == 1):
-        console.print("\nThe winner gives every column the same weight.")
+        console.print("\nThe model gives every column the same weight.")
         return
     kept = [column for column in np.argsort(-weights, kind="stable") if weights[column] > 0]
     rows = [
@@ -126,11 +135,15 @@ def _show_scores(console: Console, assessment: Assessment) -> None:
     print_sentences(console, [*assessment.notes, *assessment.verdicts])
 
     study = assessment.study
-    figures = assessment.test_error, *assessment.interval, study.best.metrics["cv_error"]
+    figures = (
+        assessment.test_error,
+        *assessment.interval,
+        (study.blend or study.best).metrics["cv_error"],
+    )
     tested, low, high, tuned = map(error.spell, figures)
     console.print(
         f"\nWinner:   {study.best.candidate.describe()} "
-        f"(trial {study.best.number}, of {len(study.trials)})\n"
+        f"(trial {study.best.number}, of {len(study.trials)})\n{_describe_blend(study)}"
         f"{error.heading + ':':<10}{tested} on test rows (95% interval {low} to {high}); "
         f"{tuned} in tuning",
         style="bold",

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knntune.datasets.dataset import Dataset
-from knntune.evaluation.sampling import Sample, sample_folds, scored_weights
+from knntune.evaluation.sampling import Fold, Sample, sample_folds, scored_weights
 from knntune.evaluation.splits import Split
 from knntune.learners.embedding import Embedding
 from knntune.learners.lineage import Lineage
@@ -66,7 +66,7 @@ class Evaluator:
         self.folds = sample_folds(splits, dataset.strata, scored, keep_all_folds)
         self.lineages = [Lineage(dataset, fold.train, learned) for fold in self.folds]
 
-    def expect(self, geometries: Sequence[Geometry], ks: list[int]) -> None:
+    def expect(self, searches: Sequence[tuple[Geometry, list[int]]]) -> None:
         """These curves will be asked for next. One process has no cores to spare for them."""
 
     def embeddings(self, geometry: Geometry) -> list[Embedding]:
@@ -91,11 +91,7 @@ class Evaluator:
         voters = member.voters
         votes = [voters.vote(*vote) for vote in self._votes]
         truth, weights = dataset.targets[fold.scored], scored_weights(fold, dataset)
-
-        # The smooth score weighs the classes as the study's score does.
-        valid = dataset.targets[fold.valid], dataset.weights_at(fold.valid)
-        factors = task.bin_weights(*valid, card.chosen.class_weight)
-        balanced = weights * factors[task.ballots(truth, None).bins]
+        balanced = balanced_weights(fold, dataset, card.chosen)
 
         def parts(poll: Poll, block: slice) -> dict[str, Any]:
             answers = task.count(poll, at, truth[block], weights[block], card.chosen.ranks_rows)
@@ -134,7 +130,7 @@ class Evaluator:
         """Each k takes the best smoothing: for the study's score, or else for the smooth one."""
         scores, task = self._scores, self._dataset.task
         by_fold = {name: np.array([fold[name] for fold in folds]) for name in scores}
-        means = {name: _mean(by_fold[name], score) for name, score in scores.items()}
+        means = {name: mean_over_folds(by_fold[name], score) for name, score in scores.items()}
         judge = self._scoring if len(means[self._scoring]) > 1 else _SMOOTH
         best = scores[judge].gain(means[judge]).argmax(axis=0)
         curves = {
@@ -144,7 +140,14 @@ class Evaluator:
         return Curve(candidate, ks, curves, smooth, task.smoothings[best], kept)
 
 
-def _mean(folds: Floats, score: Score) -> Floats:
+def balanced_weights(fold: Fold, dataset: Dataset, score: Score) -> Floats:
+    """The scored rows' weights for the smooth score, which weighs the classes as `score` does."""
+    task, valid = dataset.task, (dataset.targets[fold.valid], dataset.weights_at(fold.valid))
+    bins = task.ballots(dataset.targets[fold.scored], None).bins
+    return scored_weights(fold, dataset) * task.bin_weights(*valid, score.class_weight)[bins]
+
+
+def mean_over_folds(folds: Floats, score: Score) -> Floats:
     """(smoothings or 1, ks), over the folds on which the score is defined."""
     defined = np.count_nonzero(folds == folds, axis=0)
     means = np.where(defined, np.nansum(folds, axis=0) / defined.clip(1), score.when_undefined)

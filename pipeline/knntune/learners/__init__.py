@@ -3,6 +3,7 @@
 Each learned metric is a `Learner` in a file of its own. `lineage` fits them to a set of rows.
 """
 
+from knntune.learners.boosting import BOOSTING
 from knntune.learners.discriminant import DISCRIMINANT
 from knntune.learners.forest import FOREST
 from knntune.learners.linear import LINEAR
@@ -11,5 +12,6 @@ from knntune.learners.sparse import SPARSE
 from knntune.learners.weights import WEIGHTS
 
 LEARNERS = {
-    learner.name: learner for learner in (WEIGHTS, LINEAR, NONLINEAR, SPARSE, FOREST, DISCRIMINANT)
+    learner.name: learner
+    for learner in (WEIGHTS, LINEAR, NONLINEAR, SPARSE, FOREST, DISCRIMINANT, BOOSTING)
 }

@@ -75,7 +75,7 @@ class Embedding:
     @classmethod
     def from_state(cls, state: dict[str, Any], transform: type[Transform] | None) -> "Embedding":
         n_tables = len(state["column_weights"]) - len(state["numeric"])
-        learned = {n.partition(".")[2]: a for n, a in state.items() if n.startswith("transform.")}
+        learned = under("transform.", state)
         return cls(
             **{name: state[name] for name in _ARRAYS},
             tables=tuple(state[f"table_{i}"] for i in range(n_tables)),
@@ -146,6 +146,10 @@ class Embedding:
         pairs = zip(self.tables, parts, strict=True)
         tables = tuple((table * part)[:, part > 0] for table, part in pairs)
         return replace(self, feature_weights=weights, tables=tables)
+
+
+def under(prefix: str, state: dict[str, Any]) -> dict[str, Any]:
+    return {n.removeprefix(prefix): array for n, array in state.items() if n.startswith(prefix)}
 
 
 def multiply(rows: Floats, matrix: Floats, onto: Floats | None = None) -> Floats:

@@ -1,227 +1,22 @@
-"""A forest of extremely randomised trees, in which rows are near if they share small leaves.
+"""A forest of deep trees, in which rows are near if they share small leaves."""
 
-A split is the best of a few random ones. Each lies between two rows with different targets, in a
-feature where they differ (Cutler and Zhao, 2001), so it needs no pass to find a feature's range and
-suits sparse features too. A node whose targets agree is still cut until it is small, which keeps
-neighbours near and their lists short. Constants are set by `benchmarks/accuracy.py`.
-"""
-
-import math
-from dataclasses import dataclass
-from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
-
-from knntune.halting import checkpoint
-from knntune.learners.embedding import Floats, Transform
 from knntune.learners.learner import PROXIMITY, Learner, Training
-from knntune.neighbors.compiling import inlined, kernel, read_only, step
+from knntune.learners.trees import Grower, Trees
 
-Numbers = NDArray[np.int32]
-
+# Set by benchmarks/accuracy.py.
 TREES = 40  # In each fold. A model has those of all folds.
-_TRIES = 2.0  # Splits that are tried at a node, for each root of the number of features.
-_JUDGES = 256  # The most rows of a node that its splits are judged on.
-_LARGEST_PURE = 12  # Rows in a leaf whose targets agree.
-_SMALLEST_SPLIT = 2  # Rows in a node that is still split.
-_DRAWS = 20  # For each split to try, before a node is taken to have no more.
-_ABREAST = 8  # Rows that walk down a tree together, so that their loads overlap.
+_TRIES = 2.0
+_SMALLEST_OF_CLASSES, _SMALLEST_OF_NUMBERS = 2, 5  # The rows of a node that is still split.
 
 
-@dataclass(frozen=True, eq=False)
-class Forest(Transform):
-    """Each row goes to the number of its leaf in each tree.
-
-    From a node, a row goes to `children`, or to the node after that if its feature is above the
-    threshold. A leaf is its own child, and has an infinite threshold.
-    """
-
-    roots: Numbers
-    features: Numbers  # For a leaf, 0.
-    thresholds: Floats
-    children: Numbers
-    gains: Floats  # For each feature, how much its splits lowered the impurity.
-
-    def apply(self, features: Floats) -> Floats:
-        leaves = np.empty((len(features), len(self.roots)))
-        arrays = features, self.roots, self.features, self.thresholds, self.children
-        _descend(*map(read_only, arrays), np.empty(_ABREAST, np.uint32), leaves)
-        return leaves
-
-    def importance(self, points: Floats, own: NDArray[np.intp]) -> float:
-        return float(self.gains[own].sum())
-
-
-class _Rows(NamedTuple):
-    """A split's gain is that of the summed squares of `values`, bin by bin."""
-
-    columns: NDArray[np.float32]  # (features, rows)
-    targets: Floats
-    bins: Numbers
-    values: Floats  # Each times its weight.
-    weights: Floats
-    chances: Numbers  # Features, each as often as it should be tried.
-
-
-class _Workspace(NamedTuple):
-    order: Numbers  # Each node's rows lie together here.
-    spans: Numbers  # (nodes, 2)
-    local: Numbers  # For each bin, its number within the node at hand, or -1.
-    judged: Numbers  # (2, rows): the rows that judge a node's splits, and their local bins.
-    sums: Floats  # (2, bins): of the node, and of its left side.
-    seed: NDArray[np.uint64]
-
-
-def _fit(training: Training) -> Forest:
-    rows, width = training.points.shape
-    targets, weights = training.task.soft_targets(training.targets), training.weights
-    ordered = training.task.has_order
-    bins, values = (0 * targets, targets * weights) if ordered else (targets, weights.copy())
-    columns, n_bins = np.ascontiguousarray(training.points.T), int(bins.max()) + 1
-    chances = np.flatnonzero(np.ptp(columns, axis=1)).astype(np.int32)
-    known = _Rows(columns, targets, bins.astype(np.int32), values, weights, chances)
-    space = _Workspace(
-        np.arange(rows, dtype=np.int32),
-        np.empty((2 * rows, 2), np.int32),
-        np.full(n_bins, -1, np.int32),
-        np.empty((2, _JUDGES), np.int32),
-        np.empty((2, n_bins)),
-        np.array([rows + int(abs(columns[0, 0]) * 1e6) % 1000], np.uint64),
-    )
-    tries = math.ceil(_TRIES * math.sqrt(len(chances)) / training.penalty)
-    smallest = _SMALLEST_SPLIT + 3 * ordered
-    trees, gains = [], np.zeros(width)
+def _fit(training: Training) -> Trees:
+    grower, task = Grower(training), training.task
+    smallest = _SMALLEST_OF_NUMBERS if task.has_order else _SMALLEST_OF_CLASSES
     for _ in range(TREES):
-        checkpoint()
-        nodes = np.empty(2 * rows, np.int32), np.empty(2 * rows), np.empty(2 * rows, np.int32)
-        size = _grow(known, tries, smallest, space, *nodes, gains)
-        trees.append([part[:size].copy() for part in nodes])
-    sizes = [len(tree[0]) for tree in trees]
-    roots = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
-    features, thresholds, children = map(np.concatenate, zip(*trees, strict=True))
-    thresholds += training.centre[features]
-    return Forest(roots, features, thresholds, children + roots.repeat(sizes), gains)
-
-
-@kernel
-def _grow(
-    rows: _Rows,
-    tries: int,
-    smallest: int,
-    space: _Workspace,
-    features: Numbers,
-    thresholds: Floats,
-    children: Numbers,
-    gains: Floats,
-) -> int:
-    """One tree, breadth first. Returns the number of its nodes."""
-    order, spans = space.order, space.spans
-    spans[0, 0], spans[0, 1], node, size = 0, len(order), 0, 1
-    while node < size:
-        start, end = spans[node, 0], spans[node, 1]
-        feature, threshold, gain = -1, np.inf, 0.0
-        if end - start >= smallest:
-            feature, threshold, gain = _choose(rows, order[start:end], tries, space)
-        features[node], thresholds[node], children[node] = max(0, feature), threshold, node
-        if feature >= 0:
-            column, middle = rows.columns[feature], start
-            for i in range(start, end):
-                row = order[i]
-                order[i], order[middle] = order[middle], row
-                middle += column[row] <= threshold
-            spans[size, 0], spans[size, 1] = start, middle
-            spans[size + 1, 0], spans[size + 1, 1] = middle, end
-            children[node], size = size, size + 2
-            gains[feature] += gain
-        node += 1
-    return size
-
-
-@step
-def _choose(rows: _Rows, own: Numbers, tries: int, space: _Workspace) -> tuple[int, float, float]:
-    """A node's feature, threshold and gain. The feature is -1 if it should stay a leaf."""
-    is_mixed = False
-    for row in own:
-        is_mixed |= rows.targets[row] != rows.targets[own[0]]
-    if not is_mixed and len(own) <= _LARGEST_PURE:
-        return -1, np.inf, 0.0
-    judges, local, whole, left = space.judged[0], space.judged[1], space.sums[0], space.sums[1]
-    n_judges, n_bins, weight = min(len(own), _JUDGES) * is_mixed, 0, 0.0
-    for i in range(n_judges):
-        row = judges[i] = own[i if len(own) == n_judges else _draw(space.seed, len(own))]
-        if space.local[rows.bins[row]] < 0:
-            space.local[rows.bins[row]], whole[n_bins] = n_bins, 0.0
-            n_bins += 1
-        local[i] = space.local[rows.bins[row]]
-        whole[local[i]] += rows.values[row]
-        weight += rows.weights[row]
-    for i in range(n_judges):
-        space.local[rows.bins[judges[i]]] = -1
-
-    best, tried = (-1, np.inf, -1.0), 0
-    for _ in range(_DRAWS * tries):
-        one, at = own[_draw(space.seed, len(own))], _draw(space.seed, len(own))
-        for _ in range(min(len(own), _JUDGES) * is_mixed):
-            if rows.targets[own[at]] != rows.targets[one]:
-                break
-            at = at + 1 if at + 1 < len(own) else 0
-        feature = np.int64(rows.chances[_draw(space.seed, len(rows.chances))])
-        column = rows.columns[feature]
-        low, high = min(column[one], column[own[at]]), max(column[one], column[own[at]])
-        if low == high:
-            continue
-        threshold = low + (np.float64(high) - low) * (_draw(space.seed, 1022) + 1) / 1024
-        left_weight, gain = 0.0, 0.0
-        for i in range(n_bins):
-            left[i] = 0.0
-        for i in range(n_judges):
-            row = np.uint32(judges[i])
-            goes_left = np.float64(column[row] <= threshold)
-            left[np.uint32(local[i])] += goes_left * rows.values[row]
-            left_weight += goes_left * rows.weights[row]
-        if 0 < left_weight < weight * (1 - 1e-9):
-            for i in range(n_bins):
-                gain += (left[i] - whole[i] * left_weight / weight) ** 2
-            gain *= weight / (left_weight * (weight - left_weight)) * len(own) / n_judges
-        if gain > best[2]:
-            best = feature, threshold, gain
-        if (tried := tried + 1) >= tries or not is_mixed:
-            break
-    return best
-
-
-@inlined
-def _draw(seed: NDArray[np.uint64], choices: int) -> int:
-    """From 0 to `choices` - 1, by Knuth's 64-bit linear congruential generator."""
-    seed[0] = seed[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    return np.int64(seed[0] >> np.uint64(33)) * choices >> 31
-
-
-@kernel
-def _descend(
-    points: Floats,
-    roots: Numbers,
-    features: Numbers,
-    thresholds: Floats,
-    children: Numbers,
-    nodes: NDArray[np.uint32],
-    out: Floats,
-) -> None:
-    for tree in range(len(roots)):
-        for start in range(0, len(points), _ABREAST):
-            rows, moved = points[start : start + _ABREAST], 1
-            for i in range(len(rows)):
-                nodes[i] = roots[tree]
-            while moved:
-                moved = 0
-                for i in range(len(rows)):
-                    node = nodes[i]
-                    above = rows[i, np.uint32(features[node])] > thresholds[node]
-                    nodes[i] = children[node] + above
-                    moved |= nodes[i] != node
-            for i in range(len(rows)):
-                out[start + i, tree] = nodes[i] - roots[tree]
+        grower.grow(
+            task.soft_targets(training.targets), task.has_order, _TRIES / training.penalty, smallest
+        )
+    return Trees(*grower.arrays())
 
 
 FOREST = Learner(
@@ -229,7 +24,7 @@ FOREST = Learner(
     "forest proximities",
     basis="none",
     fit=_fit,
-    transform=Forest,
+    transform=Trees,
     most_dimensions=TREES,
     metric=PROXIMITY,
     reach=127,

@@ -57,4 +57,8 @@ class Learner:
     most_dimensions: int = 0  # Of that transform, for the estimate of memory.
     metric: str | None = None  # If its points have one of their own, to which no p applies.
     reach: int = 0  # Its curves run at least to this k.
-    most_rows: float = math.inf  # On a longer table it is tried only on request.
+    most_rows: float = math.inf  # On a longer table, the default space leaves it out.
+    by_default: bool = True  # Whether the default space has it at all.
+    is_slow: bool = False  # Then a study fits it again for other settings only now and then.
+    # Whether its folds' metrics, side by side, make a better model than a refit on all rows.
+    averages_folds: bool = True

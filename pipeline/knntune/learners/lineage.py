@@ -1,8 +1,8 @@
 """Fit embeddings to one set of training rows.
 
-                                            ┌─ "linear"
-    scaler ─ features on offer ─ "weights" ─┼─ "nonlinear"
-                                            └─ pruned ─ "sparse" (linear too)
+                                ┌─ "weights" ─ "linear", "nonlinear", "sparse"
+    scaler ─ features on offer ─┤
+                                └─ "forest", "boosting", "discriminant"
 
 Each step starts from the one before it and is kept, so a study fits it once for each fold.
 """
@@ -62,13 +62,15 @@ class Lineage:
 
     def fit(self, step: Step, basis: Fit | None = None) -> Fit:
         """Call it within `one_blas_thread`. `basis` is the step before, if fitted elsewhere."""
-        if step not in self._fits:
-            self._fits[step] = (
-                self._learn(LEARNERS[step.learning], step.penalty, basis or self.fit(step.before))
-                if step.before
-                else self._scale(step.scaler)
-            )
-        return self._fits[step]
+        if fitted := self._fits.get(step):
+            return fitted
+        if not step.before:
+            return self._fits.setdefault(step, self._scale(step.scaler))
+        learner = LEARNERS[step.learning]
+        fitted = self._learn(learner, step.penalty, basis or self.fit(step.before))
+        if not learner.is_slow:  # Trees take much room, so only the latest are kept.
+            self._fits = {s: f for s, f in list(self._fits.items()) if s.learning != step.learning}
+        return self._fits.setdefault(step, fitted)
 
     def _scale(self, scaler: Scaler) -> Fit:
         scaled = fit_scaling(self._dataset.values[self._scaled_rows], self._dataset.schema, scaler)
@@ -80,7 +82,7 @@ class Lineage:
     def _learn(self, learner: Learner, penalty: float, basis: Fit) -> Fit:
         checkpoint()
         offered, training = self._offer(basis.scaled, penalty)
-        if not np.ptp(training.points, axis=0).any():
+        if not np.ptp(training.points, axis=0).any() and not learner.metric:
             return basis
         weights = basis.feature_weights
         weights = np.ones(len(training.owners), np.float32) if weights is None else weights

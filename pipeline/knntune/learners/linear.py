@@ -11,4 +11,6 @@ LINEAR = Learner(
     fit=partial(learn_network, relu_units=0, steps=50),
     transform=Network,
     most_dimensions=MOST_DIMENSIONS,
+    is_slow=True,
+    by_default=False,  # The other maps stand in for it.
 )

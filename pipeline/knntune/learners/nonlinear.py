@@ -11,4 +11,5 @@ NONLINEAR = Learner(
     fit=partial(learn_network, relu_units=96, steps=90),
     transform=Network,
     most_dimensions=MOST_DIMENSIONS,
+    is_slow=True,
 )

@@ -27,4 +27,6 @@ def _prune(training: Training, weights: Points) -> Points:
     return learn_weights(training, weights * (places < min(counts, key=cost)))
 
 
-SPARSE = replace(LINEAR, name="sparse", description="linear map of few columns", weigh=_prune)
+SPARSE = replace(
+    LINEAR, name="sparse", description="linear map of few columns", weigh=_prune, by_default=True
+)

@@ -43,4 +43,6 @@ WEIGHTS = Learner(
     "learned column weights",
     basis="none",
     weigh=lambda training, _: learn_weights(training),
+    is_slow=True,
+    averages_folds=False,  # A little better, but five times as wide to search.
 )

@@ -1,7 +1,7 @@
 """The settings that define one k-NN model."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
@@ -72,11 +72,13 @@ class Candidate(Geometry):
         }
 
     def describe(self) -> str:
+        distance = f"p={self.p:.3g}" if self.metric == "minkowski" else name_metric(self.metric)
         parts = (
             f"k={self.k}",
-            f"p={self.p:g}" if self.metric == "minkowski" else name_metric(self.metric),
+            distance if self.searched_by is self.metric else None,
             "unscaled" if self.scaler == "none" else f"{self.scaler} scaler",
             None if self.metric_learning == "none" else LEARNERS[self.metric_learning].description,
+            None if self.penalty == 1 else f"penalty {self.penalty:.2g}",
             f"{self.vote} votes",
             None if self.class_weight == "none" else f"{self.class_weight} class weights",
         )
@@ -90,6 +92,13 @@ class Candidate(Geometry):
     def from_dict(cls, saved: dict[str, Any]) -> "Candidate":
         given: dict[str, Any] = saved | {"p": float(saved["p"])}
         return cls(vote=given.pop("weights"), **given)
+
+
+def describe_blend(members: Sequence[tuple[Candidate, float]]) -> str:
+    """Each setting with its share, or the only one."""
+    if len(members) == 1:
+        return members[0][0].describe()
+    return "a blend of " + "; ".join(f"{share:.0%} {each.describe()}" for each, share in members)
 
 
 def name_metric(metric: str | Function | Similarity) -> str:

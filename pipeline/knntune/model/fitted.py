@@ -1,6 +1,6 @@
 """A tuned model: raw rows in, answers out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 
 from knntune.datasets.dataset import Dataset
 from knntune.errors import UserError
+from knntune.learners import LEARNERS
 from knntune.learners.embedding import Embedding
+from knntune.learners.learner import PROXIMITY
 from knntune.learners.lineage import Lineage
-from knntune.model.candidate import Candidate, Geometry
+from knntune.learners.stack import Stack
+from knntune.model.candidate import Candidate, Geometry, describe_blend
 from knntune.model.voters import Voters
 from knntune.neighbors.records import Neighbors
 from knntune.neighbors.votes import Vote, neighbor_shares
@@ -25,13 +28,14 @@ Floats = NDArray[np.float64]
 # A row is far if its nearest training row is farther than this many times the gap within which
 # this share of the training rows find another, on a sample of this size.
 _FAR_FACTOR, _FAR_QUANTILE, _FAR_SAMPLE = 1.5, 0.99, 2000
+_FEWEST_AVERAGED = 3  # Folds. Fewer have each learned from too few of the rows.
 
 
 class Explanation(NamedTuple):
-    """For each query, the k neighbours of each member, from the nearest."""
+    """For each query, its neighbours: from the nearest or, in a blend, from the largest vote."""
 
     estimates: Floats
-    rows: NDArray[np.int64]  # Their numbers in the training file.
+    rows: NDArray[np.int64]  # Their numbers in the training file. 0s fill the end of a line.
     targets: Targets
     distances: Floats
     votes: Floats  # Shares of the vote. Rows tied with the k-th but not listed hold the rest.
@@ -43,19 +47,24 @@ class Member:
     """One setting, fitted: an embedding, the training rows in it, and their vote."""
 
     candidate: Candidate
-    embedding: Embedding
+    embedding: Embedding | Stack
     voters: Voters
     rows: NDArray[np.int64]  # Each reference's number in the training file.
     share: float = 1.0  # Of its model's vote.
 
     @classmethod
     def of(
-        cls, training: Dataset, candidate: Candidate, embedding: Embedding, threads: int
+        cls,
+        training: Dataset,
+        candidate: Candidate,
+        embedding: Embedding | Stack,
+        threads: int,
+        share: float = 1.0,
     ) -> "Member":
         references = _embed(training.values, candidate, embedding, training.rows, threads)
         known = training.task, training.targets, training.weights
         voters = Voters(references, *known, candidate.searched_by, candidate.p)
-        return cls(candidate, embedding, voters, training.rows)
+        return cls(candidate, embedding, voters, training.rows, share)
 
     def embed(self, values: Floats, threads: int) -> Floats:
         return _embed(values, self.candidate, self.embedding, self.rows, threads)
@@ -81,7 +90,8 @@ class Member:
         # A value that was drawn in to the edge of the known range is still far.
         if len(moved := np.flatnonzero(self.embedding.draws_in(values))):
             points = _embed(values[moved], self.candidate, self.embedding.unbounded, self.rows, 1)
-            why.far[moved] = voters.index.search(points, 1).distances[:, 0] > far
+            gaps = voters.index.search(points, 1).distances[:, 0]
+            why.far[moved] = (gaps > far) | (voters.metric == PROXIMITY)  # Trees see no gap.
         return why
 
     def _query(self, queries: Floats, read: Callable[[Neighbors], Any], threads: int) -> list[Any]:
@@ -124,6 +134,9 @@ class Model:
         weights = np.sum([m.share * m.embedding.column_weights for m in self.members], axis=0)
         return weights / weights.max()
 
+    def describe(self) -> str:
+        return describe_blend([(member.candidate, member.share) for member in self.members])
+
     def encode(self, frame: Any) -> Floats:
         with using_cores(self.n_jobs):
             return self.schema.encode(frame)
@@ -144,11 +157,27 @@ class Model:
         """For encoded rows. A row is far if any member finds it so."""
         each = (member.explain(values, count_threads(self.n_jobs)) for member in self.members)
         averages, *lists, far = zip(*each, strict=True)
-        return Explanation._make([self._conclude(averages), *map(np.hstack, lists), np.any(far, 0)])
+        why = Explanation._make([self._conclude(averages), *map(np.hstack, lists), np.any(far, 0)])
+        return _summed(why) if len(self.members) > 1 else why
 
     def _conclude(self, averages: Sequence[Floats]) -> Floats:
         parts = (member.share * own for member, own in zip(self.members, averages, strict=True))
         return self.task.conclude(reduce(np.add, parts))
+
+
+def _summed(why: Explanation) -> Explanation:
+    """Each row once, with its votes summed, and its distance in the member that gave it most."""
+
+    def sort(lists: Iterable[Any], order: Any) -> list[Any]:
+        return [np.take_along_axis(each, order, axis=1) for each in lists]
+
+    rows, targets, distances, votes = sort(why[1:5], np.lexsort((-why.votes, why.rows)))
+    is_first = np.diff(rows, axis=1, prepend=-1) > 0
+    sums = np.zeros_like(votes)
+    if sums.size:
+        sums[is_first] = np.add.reduceat(votes.ravel(), np.flatnonzero(is_first))
+    lists = rows * (sums > 0), targets, distances, sums
+    return Explanation._make([why.estimates, *sort(lists, np.argsort(-sums, 1, "stable")), why.far])
 
 
 def fit_model(dataset: Dataset, candidate: Candidate, n_jobs: int | None = -1) -> Model:
@@ -164,12 +193,34 @@ def fit_embedding(dataset: Dataset, geometry: Geometry) -> Embedding:
         return Lineage(dataset, np.arange(len(dataset))).fit(geometry.step).embedding
 
 
+def average_folds(
+    dataset: Dataset, geometry: Geometry, in_folds: Callable[[], Sequence[Embedding]]
+) -> Stack | None:
+    """The folds' metrics as one, or None where a refit on all rows is better.
+
+    Folds in time never learn from the latest rows, and narrowing would spoil an angle.
+    """
+    learner = LEARNERS.get(geometry.metric_learning)
+    if not (learner and learner.averages_folds and _is_distance(geometry)):
+        return None
+    if dataset.times is not None or len(parts := in_folds()) < _FEWEST_AVERAGED:
+        return None
+    return Stack(tuple(parts), None) if learner.metric else Stack.narrowed(parts, dataset.values)
+
+
+def _is_distance(geometry: Geometry) -> bool:
+    return isinstance(geometry.metric, str) and geometry.metric != "cosine"
+
+
 def _embed(
-    values: Floats, geometry: Geometry, embedding: Embedding, rows: NDArray[np.int64], threads: int
+    values: Floats,
+    geometry: Geometry,
+    embedding: Embedding | Stack,
+    rows: NDArray[np.int64],
+    threads: int,
 ) -> Floats:
     """Encoded rows as the search takes them, for references with these numbers in the file."""
     if geometry.metric == "precomputed":
         return values[:, rows - 1]
     # An angle, or the user's own function, needs the row as it is.
-    is_distance = isinstance(geometry.metric, str) and geometry.metric != "cosine"
-    return (embedding if is_distance else embedding.unbounded).apply(values, threads)
+    return (embedding if _is_distance(geometry) else embedding.unbounded).apply(values, threads)

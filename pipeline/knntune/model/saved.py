@@ -12,8 +12,9 @@ import numpy as np
 
 from knntune.errors import UserError
 from knntune.learners import LEARNERS
-from knntune.learners.embedding import Embedding
-from knntune.model.candidate import Candidate, Metric
+from knntune.learners.embedding import under
+from knntune.learners.stack import from_state
+from knntune.model.candidate import Candidate, Metric, describe_blend
 from knntune.model.fitted import Member, Model
 from knntune.model.voters import Voters
 from knntune.tables.cells import text_of
@@ -43,17 +44,22 @@ def save_model(model: Model, folder: Path) -> None:
     if first.voters.weights is not None:
         arrays["sample_weights"] = first.voters.weights
     for number, member in enumerate(model.members):
-        own = member.embedding.state() | {"references": member.voters.references}
+        own = member.embedding.state() | {"references": _compact(member.voters.references)}
         arrays |= {f"{number}.{name}": array for name, array in own.items()}
     np.savez(folder / "arrays.npz", allow_pickle=False, **arrays)
+
+
+def _compact(points: Any) -> Any:
+    """Small whole numbers, such as a forest's leaves, take a quarter of the room."""
+    fits = points.min() >= 0 and points.max() < 2**16 and not (points[:100] % 1).any()
+    return small if fits and np.array_equal(small := points.astype(np.uint16), points) else points
 
 
 def describe_saved(folder: Path) -> str:
     """A saved model's settings, with no need to load its rows."""
     try:
-        return Candidate.from_dict(
-            _read_description(folder)[0]["members"][0]["candidate"]
-        ).describe()
+        members = _read_description(folder)[0]["members"]
+        return describe_blend([(Candidate.from_dict(m["candidate"]), m["share"]) for m in members])
     except (OSError, LookupError, TypeError, ValueError):
         return "its settings could not be read"
 
@@ -88,16 +94,15 @@ def _read_description(folder: Path) -> tuple[Plain, int]:
 
 
 def _member(number: int, saved: Plain, arrays: Plain, task: Task) -> Member:
-    prefix, candidate = f"{number}.", Candidate.from_dict(saved["candidate"])
-    own = {n.removeprefix(prefix): array for n, array in arrays.items() if n.startswith(prefix)}
+    own, candidate = under(f"{number}.", arrays), Candidate.from_dict(saved["candidate"])
     learning = candidate.metric_learning
     if learning not in ("none", *LEARNERS):
         raise UserError(f"The model's learned metric, {learning!r}, is unknown. Upgrade knntune.")
-    embedding = Embedding.from_state(
-        own, None if learning == "none" else LEARNERS[learning].transform
-    )
+    embedding = from_state(own, None if learning == "none" else LEARNERS[learning].transform)
     known = task, arrays["targets"], arrays.get("sample_weights")
-    voters = Voters(own["references"], *known, candidate.searched_by, candidate.p)
+    voters = Voters(
+        own["references"].astype(np.float64, copy=False), *known, candidate.searched_by, candidate.p
+    )
     return Member(candidate, embedding, voters, arrays["rows"], saved["share"])
 
 

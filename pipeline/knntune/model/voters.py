@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from knntune.learners.learner import PROXIMITY
 from knntune.model.candidate import FIXED_P, Similarity
 from knntune.neighbors.index import DEFAULT_LEAF_SIZE, Index, Searchable
-from knntune.neighbors.proximity import ProximityIndex
 from knntune.neighbors.pairwise import PairwiseIndex
+from knntune.neighbors.proximity import ProximityIndex
 from knntune.neighbors.records import Neighbors
 from knntune.neighbors.votes import Ballots, Vote
 from knntune.tasks.task import Targets, Task

@@ -107,11 +107,12 @@ def _search(
                 ids[np.uint32(size)] = row
                 size += sums[row] == 0
                 sums[row] += share
-        met, row = size, 0
-        while size < k and row < len(sums):  # Of the rows at distance 1, only these can be listed.
-            ids[size] = row
-            size += sums[row] == 0
-            row += 1
+        met = size
+        for other in range(len(sums)):  # Of the rows at distance 1, only the first can be listed.
+            if size >= k:
+                break
+            ids[size] = other
+            size += sums[other] == 0
         for i in range(size):
             s.distances[i] = max(0.0, 1 - sums[ids[i]])
         for i in range(met):  # Ranking will reorder them.

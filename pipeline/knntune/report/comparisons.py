@@ -7,7 +7,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from knntune.model.candidate import Geometry
+from knntune.model.candidate import Geometry, name_metric
 from knntune.tuning.result import StudyResult
 from knntune.tuning.trials import Trial
 
@@ -53,7 +53,10 @@ def leaders(trials: Sequence[Trial]) -> list[Trial]:
 
 
 def error_grid(study: StudyResult) -> Grid:
-    bests = {(t.params["metric"], t.candidate.p): t for t in reversed(ranked(study.trials))}
+    bests = {
+        (name_metric(t.candidate.searched_by), t.candidate.p): t
+        for t in reversed(ranked(study.trials))
+    }
     ks = sorted({k for trial in bests.values() for k in trial.ks})
     if len(ks) > GRID_KS:  # Errors change fastest at small k, so the steps grow.
         steps = np.arange(GRID_KS) + np.linspace(0, 1, GRID_KS) ** 3 * (len(ks) - GRID_KS)
@@ -103,4 +106,4 @@ def _choices(setting: str, peaks: list[tuple[Trial, float]]) -> list[tuple[str, 
 
 
 def _spelt(choice: object) -> str:
-    return f"{choice:g}".replace("inf", "∞") if isinstance(choice, float) else str(choice)
+    return f"{choice:.4g}".replace("inf", "∞") if isinstance(choice, float) else str(choice)

@@ -35,7 +35,7 @@ Codes = NDArray[np.int32]
 # "balanced" undoes the classes' sizes, and "sqrt" goes halfway.
 _BALANCING = {"none": 0, "sqrt": 0.5, "balanced": 1}
 _TIED = 1 - 1e-11  # Votes that are equal on paper may differ by rounding.
-_MOST_INDICATORS = 16  # Only the largest classes' shares become features.
+_MOST_INDICATORS = 16  # Only the largest classes have one.
 # Added to a row's chance of picking its own class, so that a mislabelled row cannot dominate what
 # is learned. Set by benchmarks/accuracy.py.
 CHANCE_FLOOR = 0.05
@@ -185,6 +185,9 @@ class Classification(Task):
 
     def winners(self, poll: Poll, k: int) -> Targets:
         return _count_votes(poll, np.array([k]), None, False).winners[:, 0]
+
+    def residuals(self, averages: Floats, truth: Targets) -> Floats:
+        return averages - (truth[:, None] == np.arange(self.width))
 
     def decide(self, estimates: Floats) -> Targets:
         return estimates.argmax(axis=1)

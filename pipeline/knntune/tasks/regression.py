@@ -198,6 +198,9 @@ class Regression(Task):
     def winners(self, poll: Poll, k: int) -> Targets:
         return _means(poll, np.array([k]), 1)[0, :, 0] + self.origin
 
+    def residuals(self, averages: Floats, truth: Targets) -> Floats:
+        return averages[:, :1] - truth[:, None]
+
     def calibrated(self, out_of_fold: Callable[[], Predictions]) -> Self:
         """With the cushion that is best by Winkler's score: narrow, and seldom far off."""
         held_out = out_of_fold()

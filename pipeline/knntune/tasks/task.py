@@ -248,6 +248,10 @@ class Task(ABC):
 
     # Answering.
 
+    @abstractmethod
+    def residuals(self, averages: Floats, truth: Targets) -> Floats:
+        """(rows, columns), linear in the averages. A blend makes their squares least."""
+
     def calibrated(self, out_of_fold: Callable[[], Predictions]) -> Self:
         """With whatever `conclude` learns from the averages of rows that were held out."""
         return self

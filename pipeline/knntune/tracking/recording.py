@@ -13,7 +13,7 @@ from mlflow.entities import RunTag
 from knntune.datasets.identity import digest
 from knntune.evaluation.dependence import Dependence
 from knntune.halting import Stop
-from knntune.model.candidate import Candidate
+from knntune.model.fitted import Model
 from knntune.tracking import store
 from knntune.tracking.registry import log_model
 from knntune.tracking.runs import OpenRun, Sections, metrics, now, open_run, set_params
@@ -65,9 +65,11 @@ class Recorder:
         # A backlog would hold up the end of the run, unless the store is away in any case.
         self.opened.writer.wait(lambda _: True, backlog=3)
 
-    def log_model(self, folder: Path, candidate: Candidate) -> None:
+    def log_model(self, folder: Path, model: Model) -> None:
+        members = [(member.candidate, member.share) for member in model.members]
+
         def upload() -> None:
-            self.model_uri = log_model(self.opened.run, folder, candidate)
+            self.model_uri = log_model(self.opened.run, folder, members)
 
         # First, as `export` takes the study's latest model for the winner's.
         self.opened.write(self._trials.uncrown)
@@ -80,6 +82,7 @@ class Recorder:
             self.has_stale_params = not set_params(self.opened.id, study.best.params)
 
         self.opened.write(lambda: self._trials.crown(study.best, study.trials))
+        self.opened.write(lambda: self._trials.log_blend(study.blend, moment))
         self.opened.write(lambda: self._log_assessment(assessment, moment))
         if not stopped or store.sqlite_file():  # On a server, they wait for the final winner.
             self.opened.write(log_params)

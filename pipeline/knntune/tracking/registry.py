@@ -1,5 +1,6 @@
 """Models in the store: logged under a run, and registered under a name."""
 
+import json
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,17 +12,18 @@ from mlflow.entities import LoggedModelOutput, Run
 from mlflow.models import Model as Manifest
 
 from knntune.model.candidate import Candidate
-from knntune.tracking.store import existing_store, explained
+from knntune.tracking.store import MEMBERS, existing_store, explained
 
 
-def log_model(run: Run, folder: Path, candidate: Candidate) -> str:
+def log_model(run: Run, folder: Path, members: list[tuple[Candidate, float]]) -> str:
     """Store a model's folder as the latest output of the run, and return its URI.
 
     `mlflow.pyfunc.log_model` would do this too, but it loads its temporary copy to try it, which
     leaves a deleted folder at the head of `sys.path`.
     """
     client, run_id = MlflowClient(), run.info.run_id
-    params = {name: str(value) for name, value in candidate.params.items()}
+    params = {name: str(value) for name, value in members[0][0].params.items()}
+    params["members"] = str(len(members))
     logged = client.create_logged_model(run.info.experiment_id, "model", run_id, params=params)
     try:
         _upload(client, logged.model_id, folder)
@@ -31,7 +33,16 @@ def log_model(run: Run, folder: Path, candidate: Candidate) -> str:
         raise
     earlier = len(_outputs(client.get_run(run_id)))
     client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=earlier)])
+    client.set_tag(
+        run_id, MEMBERS, json.dumps([[each.to_dict(), share] for each, share in members])
+    )
     return logged.model_uri
+
+
+def logged_members(run: Run) -> list[tuple[Candidate, float]]:
+    """Those of the latest model, even if it has been deleted. Empty if the run does not say."""
+    saved = json.loads(run.data.tags.get(MEMBERS, "[]"))
+    return [(Candidate.from_dict(each), share) for each, share in saved]
 
 
 def _upload(client: MlflowClient, model_id: str, folder: Path) -> None:

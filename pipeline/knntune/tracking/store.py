@@ -29,11 +29,14 @@ JOURNAL = "optuna_journal"
 SPLIT = "split"
 TASK = "task"
 BEST_TRIAL = "best_trial"
+MEMBERS = "knntune.members"  # The settings and shares of the model that it logged last.
 # Tags of a trial's run.
 TRIAL = "trial"
 CANDIDATE = "knntune.candidate"
 WINNER = "winner"
 PROVISIONAL = "provisional"
+# The tag of a blend's run, with its members' trials.
+BLEND = "blend"
 
 SETTINGS_FILE, SPLIT_FILE = "settings.yaml", "split.json"
 _CHECK_STORE = "Check the store that MLFLOW_TRACKING_URI names."
@@ -90,6 +93,8 @@ def find_runs(run_id: str | None) -> tuple[Run, Run | None]:
     with explained("find the run", "Take its id from `knntune tune` or from MLflow's UI."):
         client = existing_store()
         run = client.get_run(run_id) if run_id else _latest_study(client)
+        if BLEND in run.data.tags:  # The study holds its model.
+            run = client.get_run(run.data.tags[PARENT])
         if CANDIDATE in run.data.tags:
             return client.get_run(run.data.tags[PARENT]), run
     if DIGEST not in run.data.tags:

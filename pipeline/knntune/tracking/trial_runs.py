@@ -1,4 +1,4 @@
-"""A study's child runs: exactly one for each trial, however often it is logged."""
+"""A study's child runs: one for each trial, however often it is logged, and one for any blend."""
 
 import json
 import math
@@ -8,6 +8,7 @@ from mlflow.entities import Run, RunTag
 
 from knntune.tracking import store
 from knntune.tracking.runs import curve, metrics, now, params
+from knntune.tuning.result import Blend
 from knntune.tuning.trials import SELECTION_SCORE, Trial
 
 
@@ -51,6 +52,24 @@ class TrialRuns:
         MlflowClient().log_batch(
             run_id, metrics(raised, now()), tags=[RunTag(store.WINNER, "true")]
         )
+
+    def log_blend(self, blend: Blend | None, moment: int) -> None:
+        """In place of any that an earlier sitting logged."""
+        client, study = MlflowClient(), self._study.info
+        its_blends = f"{store.trials_filter(self._study)} AND tags.{store.BLEND} LIKE '%'"
+        for run in client.search_runs([study.experiment_id], its_blends):
+            client.delete_run(run.info.run_id)
+        if blend is None:
+            return
+        numbers = ", ".join(str(trial.number) for trial, _ in blend.members)
+        note = f"This is the study's model: `knntune export {study.run_id} --out model`"
+        tags = {store.PARENT: study.run_id, store.BLEND: numbers, store.NOTE: note}
+        run_id = client.create_run(
+            study.experiment_id, moment, tags, f"blend of trials {numbers}"
+        ).info.run_id
+        shares = {f"share.trial_{trial.number}": share for trial, share in blend.members}
+        client.log_batch(run_id, metrics(blend.metrics, moment), params(shares))
+        client.set_terminated(run_id, "FINISHED", moment)
 
     def _find(self) -> dict[int, Run]:
         """By number. A request that timed out and was sent again may have left an empty twin."""

@@ -76,6 +76,7 @@ def describe(assessment: Assessment, links: dict[str, str]) -> str:
     rivals = ", ".join(f"{name} {error.spell(x, 1)}" for name, x in assessment.baselines.items())
     paragraphs = [
         f"**Winner** of {len(study.trials)} trials: {_text(study.best.candidate.describe())}",
+        *([f"**The model** is {_text(study.describe())}"] if study.blend else []),
         f"**Test {error.title} {own}** (95% interval {low} to {high}). On the same rows: {rivals}.",
         *map(_text, assessment.caveats),
         " · ".join(f"[{page}]({links[page]})" for page in ("Trials", "Curves", "Report")),

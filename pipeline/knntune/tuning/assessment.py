@@ -173,8 +173,8 @@ def _predict_test_rows(
         wanted = order[: math.ceil(len(offered) * design.to_test / design.set_aside)]
         share, own = 1 / (len(studies) - len(parts)), budget.keeping(promised)
         refit = partial(study.refit, rows=study.rows, budget=own, share=share * TEST_REFIT)
-        winner = final if len(study.rows) == len(final.rows) else refit(study.best)
-        refits = {WINNER: winner, TEXTBOOK: refit(study.trials[0])}
+        winner = final if len(study.rows) == len(final.rows) else refit()
+        refits = {WINNER: winner, TEXTBOOK: refit(only=study.trials[0])}
         is_rushed |= any(each.is_rushed for each in refits.values())
         parts.append(_by_neighbours(source, wanted, study, refits, own, share))
         tested.append(wanted[: len(parts[-1][WINNER])])

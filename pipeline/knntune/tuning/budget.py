@@ -30,20 +30,21 @@ from knntune.tuning.space import Scope
 from knntune.tuning.study_settings import StudySettings
 
 GRACE = 4.0  # After a stop, the work that can be cut short gets this many seconds.
-# Shares of the spare time: to refit the model that ships, whose test needs the rest; to refit each
-# model of a test; and to see what shuffled folds would have claimed.
-FINAL_REFIT, TEST_REFIT, SHUFFLED_FOLDS = 0.5, 0.3, 0.1
+# Shares of the spare time: to choose a blend; to refit the model that ships, whose test needs the
+# rest; to refit each model of a test; and to see what shuffled folds would have claimed.
+BLENDING, FINAL_REFIT, TEST_REFIT, SHUFFLED_FOLDS = 0.4, 0.5, 0.3, 0.1
 # Shares of a limit: the most that is kept for the refits and the test rows, and for the baselines,
 # which are left out if they would need more.
-_MOST_WANTED, _MOST_FOR_BASELINES = 0.15, 0.2
+_MOST_WANTED, _MOST_FOR_BASELINES = 0.25, 0.2
 # The report, the last of the logging and the exit: seconds in all, and for each row.
 _CLOSING_SECONDS, _CLOSING_SECONDS_PER_ROW = 1.5, 1e-6
+_BLENDED_SEARCHES = 3  # To choose a blend and index its members costs as much as so many trials.
 _SECONDS_PER_CELL = 5e-8  # To embed and index a cell of the table, or save it in a model.
 # To compare the models on one estimate of a test row and write it out, and to rank it.
 _ESTIMATE_SECONDS, _RANKING_SECONDS = 1.5e-6, 1.1e-5
 
 # A trial scores this many rows, or as many as this many cycles search if that is more.
-_USUAL_ROWS, _USUAL_CYCLES = 25_000, 5e9
+USUAL_ROWS, _USUAL_CYCLES = 25_000, 5e9
 # Under a limit, a trial gets this many cycles for each second of it, so that about sixteen fit on
 # two cores; but it scores no fewer rows than these.
 _CYCLES_PER_SECOND, _FEWEST_ROWS = 6e7, 1000
@@ -129,7 +130,7 @@ class Reserve:
         """A smaller one, if trials of these seconds, each scoring so many rows, allow it."""
         tests, tested = (len(self.design.splits), self.design.to_test) if self.design else (0, 0)
         refits = relearns * (1 + tests) * max(seconds) / 2
-        searches = mean(seconds) * (1 + 2 * tested / scored)  # To calibrate, and to test.
+        searches = mean(seconds) * (_BLENDED_SEARCHES * (1 + tests / 2) + 2 * tested / scored)
         return replace(self, wanted=min(_MOST_WANTED * (self.budget.limit or 0), refits + searches))
 
     def is_reached(self) -> bool:
@@ -147,7 +148,7 @@ def choose_sample(
     seconds = (settings.time_limit or math.inf) / n_studies
     query = _query_cycles(dataset, settings.scorecard.chosen, scope, references)
     scored = min(
-        max(_USUAL_ROWS, _USUAL_CYCLES / query),
+        max(USUAL_ROWS, _USUAL_CYCLES / query),
         max(_FEWEST_ROWS, seconds * _CYCLES_PER_SECOND / query),
     )
     width = count_features(dataset.schema.n_categories, learned=True) + _PAIR_OVERHEAD
@@ -188,7 +189,10 @@ def check_memory(
     scaling = 32 * columns * min(rows, MOST_SCALED)
     learning = 24 * offered * min(rows, MOST_LEARNED) * scope.learns
     fitting = min(count_threads(settings.n_jobs), settings.folds) * max(scaling, learning)
-    model = rows * (8 * columns + 10 * widest + 40)  # Its rows, points, screen and targets.
+    members = min(settings.max_members, len({g.metric_learning for g in scope.geometries}))
+    model = rows * (
+        8 * columns + members * (10 * widest + 40)
+    )  # Its rows, points, screen and targets.
     test = model + rows * 10 * plain + 80 * tested * classes if tested else 0
     ranking, remedy = 0, "Tune on fewer rows or columns."
     if (score := settings.scorecard.chosen).ranks_rows:

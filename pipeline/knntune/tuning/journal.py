@@ -12,16 +12,33 @@ from typing import Any
 
 import optuna
 from filelock import FileLock, Timeout
+from optuna.samplers import BaseSampler
 from optuna.storages import BaseStorage, InMemoryStorage, JournalStorage
 from optuna.storages.journal import JournalFileBackend
 
 from knntune.errors import UserError
 
-# Format 2 adds which rows belong together, and format 3 the task and the sample weights.
+# Format 2 adds which rows belong together, and format 3 the task, sample weights and the sampler.
 # `workflow/stored.py` migrates an older job, and `trials.py` an older trial.
 FORMAT_VERSION = 3
 
 _JOB = "knntune"  # Among the attributes of the first study.
+
+
+def new_study(sampler: BaseSampler | None = None, **where: Any) -> optuna.Study:
+    with quietly():
+        return optuna.create_study(sampler=sampler, direction="maximize", **where)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Optuna would announce each new study, and each draw that a sampler makes on its own."""
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)
 
 
 class Journal:
@@ -32,16 +49,10 @@ class Journal:
         self._storage = storage or InMemoryStorage()
 
     def study(self, number: int) -> optuna.Study:
-        """A new view of it each time, which has cached no trials."""
         name = f"outer fold {number}" if number else "study"
         if name in optuna.get_all_study_names(self._storage):
             return optuna.load_study(study_name=name, storage=self._storage)
-        verbosity = optuna.logging.get_verbosity()
-        optuna.logging.set_verbosity(optuna.logging.WARNING)  # It would announce each new study.
-        try:
-            return optuna.create_study(storage=self._storage, study_name=name, direction="maximize")
-        finally:
-            optuna.logging.set_verbosity(verbosity)
+        return new_study(storage=self._storage, study_name=name)
 
     def count_trials(self) -> int:
         return len(self.study(0).get_trials(deepcopy=False))

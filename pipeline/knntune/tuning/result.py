@@ -2,22 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import optuna
 from numpy.typing import NDArray
 
 from knntune.datasets.dataset import Dataset
-from knntune.evaluation.calibration import calibrate
-from knntune.evaluation.sampling import Fold
-from knntune.evaluation.splits import Rows
+from knntune.evaluation.blending import blended, held_out, out_of_fold
+from knntune.evaluation.curves import Evaluator
+from knntune.evaluation.sampling import Fold, Sample
+from knntune.evaluation.splits import Rows, make_folds
 from knntune.learners.embedding import Embedding
-from knntune.learners.lineage import MOST_SCALED
-from knntune.model.candidate import Candidate, Geometry
-from knntune.model.fitted import Member, Model, fit_embedding
-from knntune.tasks.task import Task
+from knntune.learners.lineage import MOST_LEARNED, MOST_SCALED
+from knntune.learners.stack import Stack
+from knntune.model.candidate import Candidate, Geometry, describe_blend
+from knntune.model.fitted import Member, Model, average_folds, fit_embedding
+from knntune.tasks.task import Floats, Predictions, Task
 from knntune.threads import count_threads
-from knntune.tuning.budget import FINAL_REFIT, Budget
+from knntune.tuning.budget import FINAL_REFIT, USUAL_ROWS, Budget
 from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import Trial
 
@@ -25,12 +28,20 @@ RUSHED = "No time was left to learn the metric again after tuning, so a fold's w
 
 
 @dataclass(frozen=True, eq=False)
-class Refit:
-    """All that is fitted for a trial's model. Unlike the model, it takes little memory."""
+class Blend:
+    """Trials whose votes, in these shares, beat the winner's on the folds."""
 
-    candidate: Candidate
+    members: list[tuple[Trial, float]]  # The winner comes first.
+    metrics: dict[str, float]
+    averages: list[Floats]  # For each fold's scored rows.
+
+
+@dataclass(frozen=True, eq=False)
+class Refit:
+    """All that is fitted for a model. Unlike the model, it takes little memory."""
+
+    members: list[tuple[Candidate, Embedding | Stack, float]]
     rows: Rows
-    embedding: Embedding
     task: Task  # Calibrated.
     is_rushed: bool
 
@@ -43,35 +54,69 @@ class StudyResult:
     study: optuna.Study
     trials: list[Trial]  # The first is the textbook setting.
     best: Trial
+    blend: Blend | None  # It ships in place of the winner.
+    had_time_to_blend: bool
     cut_short: bool  # By the time limit, or a stop.
     folds: list[Fold]
     offered: int  # Validation rows, of which the folds may have scored a sample.
     learned: int | None  # The rows that each fold learned a metric from, if that was a sample.
-    fold_embeddings: dict[Geometry, list[Embedding]]  # Of each trial that took the lead.
+    fold_embeddings: dict[Geometry, list[Embedding]]  # Of each trial that led its learned metric.
+
+    @property
+    def members(self) -> list[tuple[Trial, float]]:
+        """Of the model that ships, with their shares."""
+        return self.blend.members if self.blend else [(self.best, 1.0)]
+
+    def describe(self) -> str:
+        return describe_blend([(trial.candidate, share) for trial, share in self.members])
 
     @property
     def fold_weights(self) -> NDArray[np.float64]:
-        """(folds, used columns): the winner's column weights."""
-        embeddings = self.fold_embeddings[self.best.candidate.geometry]
-        return np.array([embedding.column_weights for embedding in embeddings])
+        """(folds, used columns): the column weights of what ships."""
+        weights = np.sum(
+            [[share * e.column_weights for e in self._in_folds(t)] for t, share in self.members], 0
+        )
+        return weights / weights.max(axis=1, keepdims=True)
 
     def final_refit(self, budget: Budget) -> Refit:
-        """The winner, on all rows."""
-        return self.refit(self.best, np.arange(len(self.dataset)), budget, FINAL_REFIT)
+        """What ships, on all rows."""
+        return self.refit(np.arange(len(self.dataset)), budget, FINAL_REFIT)
 
-    def refit(self, trial: Trial, rows: Rows, budget: Budget, share: float) -> Refit:
-        """On the study's rows or on all. Where a refit has no gain or no time, a fold's serves."""
-        candidate, in_folds = trial.candidate, self.fold_embeddings[trial.candidate.geometry]
-        task = calibrate(self.dataset, self.folds, in_folds.__getitem__, candidate, self._threads)
-        if self.learned and candidate.metric_learning != "none":
-            return Refit(candidate, rows, in_folds[-1], task, is_rushed=False)
-        embedding = budget.within(share, lambda: fit_embedding(self.dataset.take(rows), candidate))
-        return Refit(candidate, rows, embedding or in_folds[-1], task, embedding is None)
+    def refit(self, rows: Rows, budget: Budget, share: float, only: Trial | None = None) -> Refit:
+        """What ships, or `only` one trial, on the study's rows or on all."""
+        chosen, start = [(only, 1.0)] if only else self.members, budget.now()
+
+        def held() -> Predictions:
+            on, first = (self.dataset, self.folds), chosen[0][0]
+            if self.blend and not only:
+                return held_out(*on, self.blend.averages)
+            return held_out(
+                *on, out_of_fold(*on, self._in_folds(first), first.candidate, self._threads)
+            )
+
+        def fit(trial: Trial) -> Embedding | Stack | None:
+            if self.learned and trial.candidate.metric_learning != "none":
+                return self._in_folds(trial)[-1]  # More rows would teach it no more.
+            training = self.dataset.take(rows)
+            stack = average_folds(training, trial.candidate, lambda: self._in_folds(trial))
+            return stack or budget.within(
+                share, lambda: fit_embedding(training, trial.candidate), start
+            )
+
+        fits = [fit(trial) for trial, _ in chosen]
+        members = [
+            (trial.candidate, fitted or self._in_folds(trial)[-1], part)
+            for (trial, part), fitted in zip(chosen, fits, strict=True)
+        ]
+        return Refit(members, rows, self.dataset.task.calibrated(held), None in fits)
 
     def model(self, refit: Refit) -> Model:
         training = self.dataset.take(refit.rows)
-        member = Member.of(training, refit.candidate, refit.embedding, self._threads)
-        return Model(training.schema, refit.task, (member,), self.settings.n_jobs)
+        members = (Member.of(training, c, e, self._threads, share) for c, e, share in refit.members)
+        return Model(training.schema, refit.task, tuple(members), self.settings.n_jobs)
+
+    def _in_folds(self, trial: Trial) -> list[Embedding]:
+        return self.fold_embeddings[trial.candidate.geometry]
 
     @property
     def _threads(self) -> int:
@@ -89,7 +134,37 @@ class StudyResult:
                 f"validation rows, in {len(self.folds)} folds, against all of each "
                 "fold's training rows."
             )
+        if not self.had_time_to_blend:
+            yield "No time was left to blend trials, so the model is the best one alone."
         if len(self.dataset) > MOST_SCALED:
             yield f"Scalers were fitted on a sample of at most {MOST_SCALED:,} rows."
         if self.learned and self.best.candidate.metric_learning != "none":
             yield f"The metric was learned on a sample of {self.learned:,} rows."
+
+
+def fit_members(
+    dataset: Dataset, members: list[tuple[Candidate, float]], settings: StudySettings
+) -> Model:
+    """A model of given settings with no study at hand. It fits folds only if it needs them."""
+    threads, splits = (
+        count_threads(settings.n_jobs),
+        make_folds(dataset, settings.folds, settings.seed),
+    )
+    evaluator = Evaluator(
+        dataset, splits, [], dataset.task.default_score, threads, Sample(USUAL_ROWS)
+    )
+    on, relearns = (dataset, evaluator.folds), len(splits[-1][0]) < MOST_LEARNED
+
+    def fit(candidate: Candidate, share: float) -> Member:
+        in_folds = partial(evaluator.embeddings, candidate)
+        stack = average_folds(dataset, candidate, in_folds) if relearns else None
+        return Member.of(
+            dataset, candidate, stack or fit_embedding(dataset, candidate), threads, share
+        )
+
+    def held() -> Predictions:
+        each = [out_of_fold(*on, evaluator.embeddings(c), c, threads) for c, _ in members]
+        return held_out(*on, blended(each, [share for _, share in members]))
+
+    fitted = tuple(fit(*member) for member in members)
+    return Model(dataset.schema, dataset.task.calibrated(held), fitted, settings.n_jobs)

@@ -69,9 +69,9 @@ class Studies:
         studies, heard = self.members, 0
         evaluators = [study.evaluator for study in studies]
         scorers = cluster.take_over(evaluators) if cluster else evaluators
-        for study, scorer in zip(studies, scorers, strict=True):
-            study.begin(scorer)
         reserve = Reserve.of(budget, self.dataset, self.design)
+        for study, scorer in zip(studies, scorers, strict=True):
+            study.begin(scorer, reserve.is_reached)
 
         def is_late(study: Study) -> bool:
             """A tested study may overstay to catch up with the one that ships."""
@@ -89,7 +89,10 @@ class Studies:
                 reserve = reserve.judged_by(seconds, sum(studies[0].scored), studies[0].relearns)
             waiting = [s for s in studies if not s.done and not (s.has_winner and is_late(s))]
             if not waiting:
-                return [study.result() for study in studies]
+                return [
+                    s.result(budget.keeping(reserve.needed), 1 / (len(studies) - i))
+                    for i, s in enumerate(studies)
+                ]
             study = min(waiting, key=lambda study: len(study.trials))
             study.advance(partial(is_late, study))
 

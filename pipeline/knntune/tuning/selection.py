@@ -5,10 +5,12 @@ A task's smooth score, such as Brier's, hears from every row and is far steadier
 uses both. A score that counts no decisions is steady enough by itself.
 """
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import NDArray
 
 from knntune.evaluation.curves import Curve
+from knntune.model.candidate import Candidate
 from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import SELECTION_SCORE, Point
 
@@ -24,28 +26,21 @@ class Selector:
     def point(self, curve: Curve, at: int) -> Point:
         curves = curve.scores | {self._smooth.name: curve.smooth}
         metrics = {f"cv_{name}": float(values[at]) for name, values in curves.items()}
-        metrics[SELECTION_SCORE] = float(self._values(curve)[at])
+        metrics[SELECTION_SCORE] = self.value(metrics)
         return Point(curve.at(at), metrics, curve.ks, curve.scores, curve.by_fold)
 
-    def score(self, point: Point) -> float:
-        """The study's bare score, signed so that larger is better."""
-        return self._score.gain(point.metrics[f"cv_{self._score.name}"])
+    def value(self, metrics: dict[str, float]) -> float:
+        return self._weigh(metrics[f"cv_{self._score.name}"], metrics[f"cv_{self._smooth.name}"])
 
-    def best(self, curves: list[Curve]) -> Point:
-        return self._highest(curves, np.array([self._values(curve) for curve in curves]))
-
-    def top_scoring(self, curves: list[Curve]) -> Point:
-        return self._highest(curves, np.array([self._scores(curve) for curve in curves]))
-
-    def _highest(self, curves: list[Curve], heights: NDArray[np.float64]) -> Point:
+    def best(self, curves: list[Curve], other_than: Candidate | None = None) -> Point:
         """Among equals, the one with the best smooth score."""
+        heights = np.array([self._weigh(c.scores[self._score.name], c.smooth) for c in curves])
+        for height, curve in zip(heights, curves, strict=True) if other_than else ():
+            height[[curve.at(at) == other_than for at in range(len(curve.ks))]] = -np.inf
         gains = [self._smooth.gain(curve.smooth) for curve in curves]
         best = np.where(heights == heights.max(), gains, -np.inf).argmax()
         which, at = divmod(int(best), heights.shape[1])
         return self.point(curves[which], at)
 
-    def _scores(self, curve: Curve) -> NDArray[np.float64]:
-        return self._score.gain(curve.scores[self._score.name])
-
-    def _values(self, curve: Curve) -> NDArray[np.float64]:
-        return self._scores(curve) + self._smooth_weight * self._smooth.gain(curve.smooth)
+    def _weigh(self, score: Any, smooth: Any) -> Any:
+        return self._score.gain(score) + self._smooth_weight * self._smooth.gain(smooth)

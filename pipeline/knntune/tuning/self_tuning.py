@@ -60,6 +60,8 @@ class _TunedKNN(BaseEstimator):
         random_state: Any = _DEFAULTS.seed,
         scheduler: str | None = None,
         split: str = _DEFAULTS.split,
+        sampler: Any = _DEFAULTS.sampler,
+        max_members: int = _DEFAULTS.max_members,
     ) -> None:
         self.n_trials = n_trials
         self.time_limit = time_limit
@@ -70,6 +72,8 @@ class _TunedKNN(BaseEstimator):
         self.random_state = random_state
         self.scheduler = scheduler
         self.split = split
+        self.sampler = sampler
+        self.max_members = max_members
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -105,6 +109,7 @@ class _TunedKNN(BaseEstimator):
         with connect(self.scheduler) as cluster:
             (result,) = Studies.prepare(dataset, settings, folds=folds).run(budget, cluster)
         self.study_, self.best_index_ = result.study, result.best.number
+        self.members_ = [{"trial": t.number, "share": share} for t, share in result.members]
         self.cv_results_ = _tabulate(result.trials, result.settings.scorecard.chosen)
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
         self._adopt(result.model(final := result.final_refit(budget)))
@@ -161,6 +166,8 @@ class _TunedKNN(BaseEstimator):
             "time_limit": self.time_limit,
             "scoring": self.scoring,
             "split": self.split,
+            "sampler": self.sampler or _DEFAULTS.sampler,
+            "max_members": self.max_members,
             "folds": self.cv if isinstance(self.cv, Integral) else _DEFAULTS.folds,
             "seed": seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31),
             "n_jobs": 1 if self.n_jobs is None else self.n_jobs,
@@ -193,11 +200,14 @@ class TunedKNNClassifier(ClassifierMixin, _TunedKNN):
     scheduler : The address of a Dask scheduler, whose workers then run the trials.
     split : "auto" keeps related rows in one fold, unless `cv` or `groups` say how to split.
         "random" shuffles the rows regardless.
+    sampler : "tpe", "random", or any of Optuna's samplers.
+    max_members : The most trials that the model blends. With 1, it is the best trial alone.
 
     Attributes
     ----------
     best_params_, best_index_ : The winner's settings, and its trial's number.
     best_score_ : Its mean score over the folds. A loss is negated, so that larger is better.
+    members_ : The trials that the model blends, each with its `trial` and `share`.
     cv_results_ : One entry for each trial, ready for `pandas.DataFrame`.
     study_ : The Optuna study.
     feature_weights_ : How much each column of X counts: 1 for the most, and 0 if it was dropped.

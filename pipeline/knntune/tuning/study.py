@@ -1,7 +1,8 @@
 """One study, a trial at a time.
 
 Optuna proposes a geometry, one search of each fold gives its curves over k, and the best point on
-them becomes the trial. So k and the vote cost no search, and no better point is ever passed over.
+them becomes the trial. So k and the vote cost no search. Only trial 0 has its k and vote fixed, at
+the textbook's, and trial 1 is then the best other point of that search.
 
 What comes next follows from the stored trials alone, so a resumed study is the study that would
 have been.
@@ -11,9 +12,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from time import monotonic, time
 
-from optuna.distributions import CategoricalDistribution, IntDistribution
-
 from knntune.datasets.dataset import Dataset
+from knntune.evaluation.blending import blended, choose_shares, out_of_fold, score_blend
 from knntune.evaluation.curves import Curve, Evaluator
 from knntune.evaluation.sampling import Sample
 from knntune.evaluation.splits import Rows, Split
@@ -21,17 +21,18 @@ from knntune.halting import attempt
 from knntune.learners.embedding import Embedding
 from knntune.model.candidate import Geometry
 from knntune.threads import count_threads
-from knntune.tuning.budget import choose_sample
+from knntune.tuning.budget import BLENDING, Budget, choose_sample
 from knntune.tuning.cluster import Scorer
 from knntune.tuning.journal import Journal
-from knntune.tuning.proposals import Proposer
-from knntune.tuning.result import StudyResult
+from knntune.tuning.proposals import Proposer, make_sampler
+from knntune.tuning.result import Blend, StudyResult
 from knntune.tuning.selection import Selector
 from knntune.tuning.space import make_scope
 from knntune.tuning.study_settings import StudySettings
-from knntune.tuning.trials import Point, Trial, from_optuna, to_optuna
+from knntune.tuning.trials import SELECTION_SCORE, Point, Trial, from_optuna, to_optuna
 
 _SAMPLE = "sample"  # Among the study's attributes: a new time limit must not change it.
+_MOST_CONSIDERED = 5  # For a blend. Each costs one more search.
 
 
 class Study:
@@ -66,14 +67,13 @@ class Study:
         # A fold with a full sample to learn from has a metric as good as any refit's.
         self.relearns = len(folds[-1][0]) < sample.learned
 
-        shape = len(rows), dataset.values.shape[1]
-        self._proposer = Proposer(
-            scope.geometries, partial(journal.study, number), shape, settings.seed
-        )
         self._selector = Selector(settings, scope.learns)
         self.trials = [from_optuna(stored) for stored in store.get_trials(deepcopy=False)]
+        self._proposer = Proposer(scope, settings, store, self.trials)
+        store.sampler = make_sampler(settings, 0)
         self._scorer: Scorer = self.evaluator
         self._upcoming: list[Geometry] = []
+        self._textbook_curves: list[Curve] = []
         self._embeddings: dict[Geometry, list[Embedding]] = {}
 
     @property
@@ -82,37 +82,35 @@ class Study:
 
     @property
     def done(self) -> bool:
-        return len(self.trials) >= self._settings.trials or not (self._upcoming or self._spare())
+        return not self._upcoming
 
     @property
     def has_winner(self) -> bool:
         """Whether it has a trial, and no better point that would cost nothing to add."""
-        return bool(self.trials) and (self.done or not self._leading_spare())
+        return bool(self.trials) and not self._repeats_textbook
 
-    def begin(self, scorer: Scorer) -> None:
+    def begin(self, scorer: Scorer, is_late: Callable[[], bool]) -> None:
         self._scorer = scorer
         self._look_ahead()
         for trial in (self.trials[0], self.best) if self.trials else ():
             self._keep_embeddings(trial.candidate.geometry)
+        for trial in self._leaders():
+            attempt(partial(self._keep_embeddings, trial.candidate.geometry), is_late)
 
     def advance(self, is_late: Callable[[], bool]) -> None:
-        """Add a trial, unless time runs out. The first is added all the same."""
-        start, spare = monotonic(), self._spare()
-        points = (
-            [spare]
-            if spare
-            else attempt(
-                lambda: self._search(self._upcoming[0], is_late),
-                lambda: bool(self.trials) and is_late(),
-            )
-        )
-        if points:
-            self._record(points[0], tuple(points[1:]), monotonic() - start)
-        if points and not self.is_provisional:
-            self._look_ahead()
+        """Add a trial, unless time runs out. Until there is a winner, it is added all the same."""
+        start, may_halt = monotonic(), self.has_winner
+        search = partial(self._search, self._upcoming[0], is_late)
+        if point := attempt(search, lambda: may_halt and is_late()):
+            self._record(point, monotonic() - start)
+            if not self.is_provisional:
+                self._look_ahead()
 
-    def result(self) -> StudyResult:
-        self._scorer.expect([], [])
+    def result(self, budget: Budget, share: float) -> StudyResult:
+        """This `share` of the time for blending is the study's."""
+        self._scorer.expect([])
+        leaders = [t for t in self._leaders() if t.candidate.geometry in self._embeddings]
+        blends = budget.within(share * BLENDING, partial(self._blend, leaders))
         return StudyResult(
             dataset=self._dataset,
             rows=self._rows,
@@ -120,6 +118,8 @@ class Study:
             study=self._store,
             trials=self.trials,
             best=self.best,
+            blend=blends[0] if blends else None,
+            had_time_to_blend=blends is not None,
             cut_short=self.is_provisional or not self.done,
             folds=self.evaluator.folds,
             offered=self._offered,
@@ -127,74 +127,81 @@ class Study:
             fold_embeddings=self._embeddings,
         )
 
-    def _search(self, geometry: Geometry, is_late: Callable[[], bool]) -> list[Point]:
-        """The trial's point, and then the spares."""
-        curves, textbook = self._scorer.curves(geometry, self._ks()), []
+    @property
+    def _repeats_textbook(self) -> bool:
+        return len(self.trials) == 1 and self._upcoming[:1] == [self.trials[0].candidate.geometry]
+
+    def _search(self, geometry: Geometry, is_late: Callable[[], bool]) -> Point:
+        textbook = self.trials[0].candidate if self._repeats_textbook else None
+        curves = self._textbook_curves if textbook else []
+        curves = curves or self._scorer.curves(geometry, self.scope.ks_for(geometry))
         if not self.trials:
-            textbook = [self._selector.point(curves[0], curves[0].ks.index(self.scope.textbook_k))]
-        if self._leads(self._selector.best(curves)):
+            self._textbook_curves = curves
             self._keep_embeddings(geometry)
-        while self._wins_at_the_top(curves, textbook):
-            ks = self.scope.allowed[: 2 * len(curves[0].ks)]
+            return self._selector.point(curves[0], curves[0].ks.index(self.scope.textbook_k))
+        point = self._selector.best(curves, textbook)
+        if self._leads(point, geometry.metric_learning):
+            self._keep_embeddings(geometry)
+        while self._wins_at_the_top(point):
+            ks = self.scope.allowed[: 2 * (self.scope.allowed.index(point.ks[-1]) + 1)]
             if not (longer := attempt(partial(self._scorer.curves, geometry, ks), is_late)):
                 break
-            curves = longer
-        self.is_provisional = self._wins_at_the_top(curves, textbook)
-        best, top = self._selector.best(curves), self._selector.top_scoring(curves)
-        return [*textbook, best] if top.candidate == best.candidate else [*textbook, best, top]
+            point = self._selector.best(longer, textbook)
+        self.is_provisional = self._wins_at_the_top(point)
+        return point
 
-    def _wins_at_the_top(self, curves: list[Curve], others: list[Point]) -> bool:
-        point = self._selector.best(curves)
-        at_the_top = point.candidate.k == point.ks[-1] < self.scope.allowed[-1]
-        return at_the_top and self._leads(point, *others)
+    def _wins_at_the_top(self, point: Point) -> bool:
+        return point.candidate.k == point.ks[-1] < self.scope.allowed[-1] and self._leads(point)
 
-    def _spare(self) -> Point | None:
-        """A spare that leads or, for the last trial, one with the best bare score."""
-        if leader := self._leading_spare():
-            return leader
-        if len(self.trials) + 1 < self._settings.trials and self._upcoming:
-            return None
-        score = self._selector.score
-        top = max(self._spares, key=score, default=None)
-        return top if top and all(score(top) > score(trial) for trial in self.trials) else None
+    def _leads(self, point: Point, learning: str | None = None) -> bool:
+        """Whether it beats all trials, or all with one learned metric."""
+        rivals = (t for t in self.trials if learning in (None, t.candidate.metric_learning))
+        return all(point.value > trial.value for trial in rivals)
 
-    def _leading_spare(self) -> Point | None:
-        return next(filter(self._leads, self._spares), None)
+    def _leaders(self) -> list[Trial]:
+        """What a blend chooses from: the best trial of each learned metric, the winner first."""
+        leaders: dict[str, Trial] = {}
+        for trial in sorted(self.trials, key=lambda trial: -trial.value):
+            leaders.setdefault(trial.candidate.metric_learning, trial)
+        return list(leaders.values())[: _MOST_CONSIDERED if self._settings.max_members > 1 else 1]
 
-    @property
-    def _spares(self) -> list[Point]:
-        return [spare for trial in self.trials for spare in trial.spares]
-
-    def _leads(self, point: Point, *others: Point) -> bool:
-        return all(point.value > other.value for other in (*self.trials, *others))
-
-    def _ks(self) -> list[int]:
-        points = (*self.trials, *self._spares)
-        return max((point.ks for point in points), key=len, default=self.scope.ks)
+    def _blend(self, trials: list[Trial]) -> list[Blend]:
+        """One, if it beats the winner on the folds."""
+        if len(trials) < 2:
+            return []
+        on, card = (self._dataset, self.evaluator.folds), self._settings.scorecard
+        threads = count_threads(self._settings.n_jobs)
+        members = [
+            out_of_fold(*on, self._embeddings[t.candidate.geometry], t.candidate, threads)
+            for t in trials
+        ]
+        shares = choose_shares(*on, members, card, self._settings.max_members).tolist()
+        averages = blended(members, shares)
+        metrics = {f"cv_{name}": value for name, value in score_blend(*on, averages, card).items()}
+        metrics[SELECTION_SCORE] = self._selector.value(metrics)
+        chosen = [(trial, share) for trial, share in zip(trials, shares, strict=True) if share]
+        is_better = len(chosen) > 1 and metrics[SELECTION_SCORE] > self.best.value
+        return [Blend(chosen, metrics, averages)] if is_better else []
 
     def _look_ahead(self) -> None:
         to_run = self._settings.trials - len(self.trials)
-        searched = {trial.candidate.geometry for trial in self.trials}
-        self._upcoming = self._proposer.upcoming(searched)[:to_run] if to_run > 0 else []
-        self._scorer.expect(self._upcoming, self._ks())
+        self._upcoming = self._proposer.upcoming(len(self.trials))[:to_run] if to_run > 0 else []
+        new = self._upcoming[self._repeats_textbook :]
+        self._scorer.expect([(geometry, self.scope.ks_for(geometry)) for geometry in new])
 
     def _keep_embeddings(self, geometry: Geometry) -> None:
-        """Fetched now, so that a winner's model needs neither more time nor a cluster."""
+        """Fetched now, so that a model needs neither more time nor a cluster."""
         self._embeddings[geometry] = self._scorer.embeddings(geometry)
 
-    def _record(self, point: Point, spares: tuple[Point, ...], seconds: float) -> None:
+    def _record(self, point: Point, seconds: float) -> None:
         trial = Trial(
             **vars(point),
             number=len(self.trials),
             seconds=seconds,
             ended=time(),
-            spares=spares,
             provisional=self.is_provisional,
         )
-        distributions = self._proposer.distributions | {
-            "k": IntDistribution(trial.ks[0], trial.ks[-1], step=2),
-            **{name: CategoricalDistribution(each) for name, each in self.scope.choices.items()},
-        }
         if not (trial.provisional and self._resumable):
-            self._store.add_trial(to_optuna(trial, distributions))
+            self._store.add_trial(to_optuna(trial, *self._proposer.as_stored(trial)))
+        self._proposer.tell(trial)
         self.trials.append(trial)

@@ -1,6 +1,6 @@
 """The settings of one study."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
@@ -8,6 +8,8 @@ from knntune.errors import UserError
 from knntune.scores import SCORES, Scorecard, scorecard
 from knntune.tasks.task import Task
 from knntune.tuning.space import Space
+
+SAMPLERS = ("tpe", "random")
 
 
 class StudySettings(BaseModel):
@@ -21,6 +23,10 @@ class StudySettings(BaseModel):
     # "score" ranks trials by the score alone, and "robust" also by their probabilities. "auto" is
     # robust where metrics are learned, as many near-equal trials then compete.
     selection: Literal["auto", "robust", "score"] = "auto"
+    # Which chooses the trials after the first few. From Python, also any of Optuna's samplers.
+    sampler: Any = "tpe"
+    # The most trials that the final model blends. With 1, it is the best trial alone.
+    max_members: int = Field(default=3, ge=1)
     # "auto" keeps related rows on one side of every split, and "random" shuffles them regardless.
     split: Literal["auto", "random"] = "auto"
     folds: int = Field(default=5, ge=2)
@@ -53,6 +59,13 @@ class StudySettings(BaseModel):
         if scoring is not None and scoring not in names:
             raise ValueError(f"choose from {', '.join(SCORES)}")
         return scoring and names[scoring]
+
+    @field_validator("sampler")
+    @classmethod
+    def _known_sampler(cls, sampler: Any) -> Any:
+        if sampler not in SAMPLERS and not hasattr(sampler, "sample_independent"):
+            raise ValueError(f"choose from {', '.join(SAMPLERS)}")
+        return sampler
 
     @field_validator("n_jobs")
     @classmethod

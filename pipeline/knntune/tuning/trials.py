@@ -39,19 +39,18 @@ class Trial(Point):
     number: int = 0
     seconds: float = 0.0
     ended: float = 0.0  # In seconds since 1970.
-    spares: tuple[Point, ...] = ()  # Other points of its search, which a later trial may take.
     # Its range of k was still growing when time ran out. It may win, but a resume runs it again.
     provisional: bool = False
 
 
-def to_optuna(trial: Trial, distributions: dict[str, Any]) -> FrozenTrial:
+def to_optuna(trial: Trial, params: dict[str, Any], distributions: dict[str, Any]) -> FrozenTrial:
     record = {
-        "points": [_to_plain(point) for point in (trial, *trial.spares)],
+        "points": [_to_plain(trial)],
         "seconds": trial.seconds,
         "ended": trial.ended,
     }
     stored = create_trial(
-        params=trial.params,
+        params=params,
         distributions=distributions,
         value=trial.value,
         user_attrs=trial.metrics,
@@ -64,13 +63,12 @@ def to_optuna(trial: Trial, distributions: dict[str, Any]) -> FrozenTrial:
 
 def from_optuna(stored: FrozenTrial) -> Trial:
     record = stored.system_attrs[_RECORD]
-    point, *spares = map(_from_plain, record["points"])
+    point = _from_plain(record["points"][0])  # Up to format 2, points of no trial followed it.
     return Trial(
         **vars(point),
         number=stored.number,
         seconds=record["seconds"],
         ended=record["ended"],
-        spares=tuple(spares),
     )
 
 

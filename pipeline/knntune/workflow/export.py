@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,19 +10,21 @@ from typing import Any
 from knntune.datasets.dataset import Dataset
 from knntune.datasets.identity import digest
 from knntune.errors import UserError
-from knntune.evaluation.calibration import ROWS, calibrate
-from knntune.evaluation.sampling import sample_folds
-from knntune.evaluation.splits import make_folds
-from knntune.learners.embedding import Embedding
 from knntune.model.candidate import Candidate
-from knntune.model.fitted import Model, fit_embedding, fit_model
+from knntune.model.fitted import Model
 from knntune.model.saved import load_model
-from knntune.threads import count_threads
 from knntune.tracking import store
 from knntune.tracking.folders import ARRAYS, INVENTORY
 from knntune.tracking.moving import after_move
 from knntune.tracking.packaging import write_model
-from knntune.tracking.registry import download_model, log_model, logged_model, register_model
+from knntune.tracking.registry import (
+    download_model,
+    log_model,
+    logged_members,
+    logged_model,
+    register_model,
+)
+from knntune.tuning.result import fit_members
 from knntune.workflow.data import load_data
 from knntune.workflow.destination import check_model_folder, describe_replacement, new_model_folder
 from knntune.workflow.settings import Settings
@@ -48,12 +50,16 @@ def export(run_id: str, out: Path, data: Path | None, register: str | None, alia
         if journal := study.data.tags.get(store.JOURNAL):
             data = after_move(data, Path(journal))
 
-    owner = study if trial is None or store.WINNER in trial.data.tags else trial
+    members = [] if trial else logged_members(study)
+    is_shipped = trial is None or (
+        store.WINNER in trial.data.tags and len(logged_members(study)) < 2
+    )
+    owner = trial if trial and not is_shipped else study
     with store.explained("find the run's model"):
         uri = logged_model(owner)
     warnings = []
-    if trial and store.WINNER not in trial.data.tags:
-        warnings.append("This trial is not the winner, so the study's test error is not its own.")
+    if not is_shipped:
+        warnings.append("This trial is not the study's model, so its test error is not known.")
     try:
         table = _same_data(data, settings, study)
     except UserError as error:
@@ -61,12 +67,13 @@ def export(run_id: str, out: Path, data: Path | None, register: str | None, alia
             raise UserError(f"{error} To fit this trial, give the study's table: --data.") from None
         warnings.append(f"{error} The model was stored earlier, and holds the rows as they were.")
     if uri is None:
-        trial = trial or store.best_trial(study)
-        candidate = Candidate.from_dict(json.loads(trial.data.tags[store.CANDIDATE]))
+        if not members:
+            trial = trial or store.best_trial(study)
+            members = [(Candidate.from_dict(json.loads(trial.data.tags[store.CANDIDATE])), 1.0)]
+            # A study that has no winner yet must not seem to have logged one.
+            owner = owner if store.WINNER in trial.data.tags else trial
         dataset = stored_dependence(table, store.dependence_record(study)).dataset
-        # A study that has no winner yet must not seem to have logged one.
-        owner = owner if store.WINNER in trial.data.tags else trial
-        uri = _log(_fit(dataset, candidate, settings), owner)
+        uri = _log(fit_members(dataset, members, settings.study_in_space), owner)
 
     with new_model_folder(out) as folder:
         download_model(uri, folder)
@@ -80,22 +87,10 @@ def export(run_id: str, out: Path, data: Path | None, register: str | None, alia
     return Export(model, uri, warnings, replaced)
 
 
-def _fit(dataset: Dataset, candidate: Candidate, settings: Settings) -> Model:
-    study = settings.study
-    model = fit_model(dataset, candidate, study.n_jobs)
-    folds = sample_folds(make_folds(dataset, study.folds, study.seed), dataset.strata, ROWS)
-
-    def embedding_of(fold: int) -> Embedding:
-        return fit_embedding(dataset.take(folds[fold].train), candidate)
-
-    threads = count_threads(study.n_jobs)
-    return replace(model, task=calibrate(dataset, folds, embedding_of, candidate, threads))
-
-
 def _log(model: Model, run: Any) -> str:
     with store.explained("log the model"), TemporaryDirectory() as scratch:
         write_model(model, folder := Path(scratch, "model"), run.info.run_id)
-        return log_model(run, folder, model.candidate)
+        return log_model(run, folder, [(m.candidate, m.share) for m in model.members])
 
 
 def _same_data(path: Path | None, settings: Settings, study: Any) -> Dataset:

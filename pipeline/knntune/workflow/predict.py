@@ -107,7 +107,11 @@ def _answers(model: Model, rows: np.ndarray, explain: bool, as_parquet: bool) ->
         return task.answer_table(model.estimate(rows), form)
     why = model.explain(rows)
     lists = why.rows, task.decode(why.targets, in_lists), why.distances, why.votes
-    columns = dict(zip(_LISTS, map(list, lists), strict=True))
+    counts = np.count_nonzero(why.rows, axis=1).tolist()
+    columns = {
+        name: [line[:count] for line, count in zip(lines, counts, strict=True)]
+        for name, lines in zip(_LISTS, lists, strict=True)
+    }
     return task.answer_table(why.estimates, form).assign(far=why.far, **columns)
 
 

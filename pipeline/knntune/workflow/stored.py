@@ -28,6 +28,8 @@ def migrated(job: dict[str, Any]) -> dict[str, Any]:
     job = {"first_format": job["format_version"], "dependence": None} | job
     if job["format_version"] < 3:
         job["settings"]["table"]["task"] = _ONLY_TASK
+        job["settings"]["study"]["max_members"] = 1
+        job["settings"]["space"]["penalty"] = [1.0]
         job |= {name: job[name] and job[name] | {"weights": None} for name in ("data", "test")}
     return job
 

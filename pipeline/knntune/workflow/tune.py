@@ -145,5 +145,5 @@ def _save(model: Model, folder: Path, recorder: Recorder) -> NDArray[np.float64]
     """
     with new_model_folder(folder) as draft:
         write_model(model, draft, recorder.opened.id)
-    recorder.log_model(folder, model.candidate)
+    recorder.log_model(folder, model)
     return model.column_weights

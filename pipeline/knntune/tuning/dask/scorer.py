@@ -32,18 +32,15 @@ class DaskScorer:
         self._searches: dict[_Search, list[Future]] = {}
         self._priorities = count(0, -1)  # Trials end in their order, as the study needs them.
 
-    def expect(self, geometries: Sequence[Geometry], ks: list[int]) -> None:
-        searches = [(geometry, tuple(ks)) for geometry in geometries]
+    def expect(self, searches: Sequence[tuple[Geometry, list[int]]]) -> None:
         self._searches = {
             search: self._searches.get(search) or self._start(*search, next(self._priorities))
-            for search in searches
+            for search in ((geometry, tuple(ks)) for geometry, ks in searches)
         }
 
     def curves(self, geometry: Geometry, ks: list[int]) -> list[Curve]:
-        scores = self._searches.get((geometry, tuple(ks)))
-        if scores is None:  # The range of k has grown, so the others would be of no use.
-            self.expect([geometry], ks)
-            scores = self._searches[geometry, tuple(ks)]
+        # If the range of k has grown, this goes ahead of all that is expected.
+        scores = self._searches.get((geometry, tuple(ks))) or self._start(geometry, ks, 1)
         return self._evaluator.average(geometry, ks, [*map(self._result, scores)])
 
     def embeddings(self, geometry: Geometry) -> list[Embedding]:
