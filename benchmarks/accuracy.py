@@ -5,12 +5,9 @@
 The tuned k-NN is the best by five folds of four scalers, p = 1 and 2, two votes and 19 values of k.
 """
 
-import argparse
 import time
-import warnings
 from collections import Counter
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -21,7 +18,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
 from knntune import TunedKNNClassifier, TunedKNNRegressor
-from splits import error_of, error_ratio, split_table, table_names
+from splits import error_of, error_ratio, measure_splits, read_arguments
 
 KS = (*range(1, 12), 13, 15, 20, 30, 40, 50, 100, 200)
 SCALERS = {
@@ -90,20 +87,14 @@ def measure(split: list, has_classes: bool) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", type=Path)
-    parser.add_argument("names", nargs="*")
-    parser.add_argument("--task", choices=["classification", "regression"])
-    args, found = parser.parse_args(), {}
-    warnings.simplefilter("ignore")
-    has_classes = args.task != "regression"
-    for name in args.names or table_names(args.tables):
-        splits = split_table(args.tables, name, has_classes)
-        found[name] = pd.DataFrame([measure(split, has_classes) for split in splits]).mean()
-        print(name, found[name].round(4).to_dict(), flush=True)
-    results = pd.DataFrame(found).T
+    args = read_arguments(__doc__)
+    results, has_classes = measure_splits(measure, args, n_jobs=1), args.has_classes
+    print(results.round(4).to_string())
     for rival in ("tuned_knn", "forest"):
         ratio = error_ratio(results["knntune"], results[rival], has_classes)
+        halves = (results[::2], results[1::2])
+        one, other = (error_ratio(h["knntune"], h[rival], has_classes) for h in halves)
+        print(f"Every other table from the first: {one:.3f}; from the second: {other:.3f}")
         wins = (results[rival] < results["knntune"]).sum()
         print(f"{ratio:.3f} of the errors of {rival}, which wins {wins} of {len(results)} tables")
     totals = results.sum()

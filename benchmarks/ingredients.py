@@ -1,98 +1,62 @@
-"""What each ingredient adds: the test error when the choice has to do without it.
+"""What each ingredient adds: the test error when the model has to do without it.
 
-    python benchmarks/ingredients.py TABLES [--points FILE]
+    python benchmarks/ingredients.py TABLES [NAME ...] [--task regression]
 
-Each split's curves are computed once, for a study's opening geometries, on five folds and on the
-test rows. Every variant then picks its winner among them by the folds alone.
+Each split gets a study's opening trials, with every learner. Each variant then makes its blend of
+the trials that are left to it, by the folds alone.
 """
-
-import argparse
-import math
-from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from knntune.datasets.loading import make_dataset
-from knntune.evaluation.curves import Evaluator
-from knntune.evaluation.splits import make_folds
-from knntune.model.candidate import Geometry
-from knntune.neighbors.votes import TAPERS
-from knntune.tuning.proposals import OPENINGS
-from knntune.tuning.selection import SMOOTH_WEIGHT
-from splits import error_ratio, split_table, table_names
+from knntune.evaluation.blending import choose_shares, out_of_fold
+from knntune.learners import LEARNERS
+from knntune.tasks import Classification, Regression
+from knntune.tuning.budget import Budget
+from knntune.tuning.running import run_study
+from knntune.tuning.study_settings import StudySettings
+from splits import error_of, error_ratio, measure_splits, read_arguments
 
-VOTES = [(weights, "none") for weights in TAPERS]
-GEOMETRIES = [Geometry(**change) for change in ({}, *OPENINGS) if "metric" not in change]
+EVERYTHING = {"none", *LEARNERS}
+DEFAULT = {"none", *(name for name, learner in LEARNERS.items() if learner.by_default)}
+SETTINGS = StudySettings(trials=2 + len(LEARNERS), n_jobs=1, space={"metric_learning": EVERYTHING})
+# The learned metrics that each may use, and the most members.
 VARIANTS = {
-    "every learned metric": "learning == 'none'",
-    "all maps": "learning in ('none', 'weights')",
-    **{name: f"learning != '{name}'" for name in ("weights", "linear", "nonlinear", "sparse")},
-    "tapered votes": "weights in ('uniform', 'distance')",
-    "p = 1": "p == 2",
+    "default": (DEFAULT, 3),
+    "without any learned metric": ({"none"}, 1),
+    "without the blend": (DEFAULT, 1),
+    **{f"with{'out' * (name in DEFAULT)} {name}": (DEFAULT ^ {name}, 3) for name in LEARNERS},
 }
 
 
-def points(frame, test_frame, labels, test_labels) -> pd.DataFrame:
-    """Every point of every curve, with its scores on the folds and its error on the test rows."""
-    dataset = make_dataset(frame, labels)
-    rows, folds = np.arange(len(frame) + len(test_frame)), make_folds(dataset, 5, 0)
-    whole = replace(
-        dataset,
-        values=np.vstack([dataset.values, dataset.schema.encode(test_frame)]),
-        targets=np.append(dataset.targets, dataset.task.classes.searchsorted(test_labels)).astype(
-            "i4"
-        ),
-        rows=rows,
-    )
-    tuning = Evaluator(dataset, folds, VOTES, "accuracy", 2)
-    testing = Evaluator(whole, [np.split(rows, [len(frame)])], VOTES, "accuracy", 2)
-    ks = list(range(1, max(31, math.isqrt(len(frame))) + 2, 2))
-    return pd.concat(
-        pd.DataFrame({"k": ks, "error": curve.scores["error"], "brier": curve.smooth}).assign(
-            test=tested.scores["error"],
-            p=geometry.p,
-            scaler=geometry.scaler,
-            learning=geometry.metric_learning,
-            weights=curve.candidate.vote,
-        )
-        for geometry in GEOMETRIES
-        for curve, tested in zip(
-            tuning.curves(geometry, ks), testing.curves(geometry, ks), strict=True
-        )
-    )
-
-
-def test_errors(found: pd.DataFrame, brier_weight: float = SMOOTH_WEIGHT) -> pd.Series:
-    ranked = found.assign(loss=found["error"] + brier_weight * found["brier"])
-    winners = ranked.sort_values(["loss", "brier"]).groupby(["table", "split"]).head(1)
-    return winners.groupby("table")["test"].mean()
+def measure(split: list, has_classes: bool) -> dict[str, float]:
+    x, test_x, y, test_y = split
+    dataset = make_dataset(x, y, task=Classification if has_classes else Regression)
+    study, queries = run_study(dataset, SETTINGS), dataset.schema.encode(test_x)
+    found = {}  # For each learner, best first: its averages on the folds and on the test rows.
+    for trial in sorted(study.trials, key=lambda trial: -trial.value):
+        if (candidate := trial.candidate).metric_learning not in found:
+            embeddings = study.fold_embeddings[candidate.geometry]
+            (member,) = study.model(study.refit(study.rows, Budget(), 1, only=trial)).members
+            held = out_of_fold(dataset, study.folds, embeddings, candidate, 1)
+            found[candidate.metric_learning] = held, member.averages(queries, 1)
+    errors, task = {}, dataset.task
+    for variant, (learners, most) in VARIANTS.items():
+        held, tested = zip(*(found[name] for name in found if name in learners), strict=True)
+        shares = choose_shares(dataset, study.folds, held, study.settings.scorecard, most)
+        predicted = task.decode(task.decide(np.einsum("a,aij->ij", shares, tested)))
+        errors[variant] = error_of(predicted, test_y, has_classes)
+    return errors
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", type=Path)
-    parser.add_argument("--points", type=Path, help="a Parquet file to keep the points in")
-    args = parser.parse_args()
-    if args.points and args.points.exists():
-        found = pd.read_parquet(args.points)
-    else:
-        found = pd.concat(
-            points(*split).assign(table=name, split=number)
-            for name in table_names(args.tables)
-            for number, split in enumerate(split_table(args.tables, name))
-        )
-        if args.points:
-            found.to_parquet(args.points)
-    everything = test_errors(found)
-    without = {name: test_errors(found.query(kept)) for name, kept in VARIANTS.items()}
-    for name, errors in (without | {"the robust choice": test_errors(found, 0)}).items():
-        worst = (errors - everything).idxmax()
-        print(
-            f"Without {name}: {error_ratio(errors, everything):.3f} times the errors; on {worst}, "
-            f"{errors[worst]:.1%} against {everything[worst]:.1%}"
-        )
+    args = read_arguments(__doc__)
+    errors: pd.DataFrame = measure_splits(measure, args)
+    for variant in list(VARIANTS)[1:]:
+        own, default = errors[variant], errors["default"]
+        ratio, worst = error_ratio(own, default, args.has_classes), (own - default).idxmax()
+        print(f"{variant}: {ratio:.3f}; on {worst}, {own[worst]:.4f} against {default[worst]:.4f}")
 
 
 if __name__ == "__main__":

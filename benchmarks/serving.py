@@ -1,9 +1,11 @@
 """An exported model beside the same pipeline in MLflow's sklearn flavour, and under load.
 
     python benchmarks/serving.py speed FOLDER TABLE...
+    python benchmarks/serving.py blend FOLDER TABLE...
     python benchmarks/serving.py load FOLDER TABLE...
 
 Both models have a signature, k=7, p=2 and standard scaling, and are called through `mlflow.pyfunc`.
+With `blend`, ours is the model of a default study instead, and the peer stays as it is.
 """
 
 import json
@@ -30,6 +32,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from knntune import TunedKNNClassifier
 from knntune.datasets.loading import make_dataset
 from knntune.model.candidate import Candidate
 from knntune.model.fitted import fit_model
@@ -95,8 +98,13 @@ if __name__ == "__main__":
     _, mode, tables, *names = sys.argv
     for name in names:
         X, y = read_table(Path(tables), name)
-        model = fit_model(make_dataset(X, y), Candidate(k=K))
-        print(f"{name}: {len(X):,} rows, {len(model.schema.names)} columns")
+        if mode == "blend":
+            model = TunedKNNClassifier(split="random").fit(X, y).model_
+        else:
+            model = fit_model(make_dataset(X, y), Candidate(k=K))
+        print(f"{name}: {len(X):,} rows, {len(model.schema.names)} columns; {model.describe()}")
         with TemporaryDirectory() as scratch:
             write_model(model, Path(scratch, "ours"), run_id="benchmark")
-            {"speed": speed, "load": load}[mode](X[model.schema.names], y, Path(scratch))
+            {"speed": speed, "blend": speed, "load": load}[mode](
+                X[model.schema.names], y, Path(scratch)
+            )

@@ -41,7 +41,7 @@ def trials(study, client):
     """The shared study's trials, best first."""
     return client.search_runs(
         ["0"],
-        f"tags.`mlflow.parentRunId` = '{study.run_id}'",
+        f"tags.`mlflow.parentRunId` = '{study.run_id}' AND tags.trial LIKE '%'",
         order_by=["metrics.selection_score DESC"],
     )
 

@@ -154,6 +154,7 @@ def logged_trials(client, run_id):
     parent = client.get_run(run_id)
     runs = client.search_runs([parent.info.experiment_id], f"tags.`mlflow.parentRunId`='{run_id}'")
     assert {run.info.status for run in runs} == {"FINISHED"}
+    runs = [run for run in runs if "blend" not in run.data.tags]
     (winner,) = [run for run in runs if "winner" in run.data.tags]
     assert winner.data.tags["trial"] == parent.data.tags["best_trial"]
     for run in runs:

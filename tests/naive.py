@@ -22,6 +22,15 @@ def cosine(references, queries):
     return 1 - queries @ references.T / np.where(lengths > 0, lengths, 1)
 
 
+def proximity(references, queries):
+    """Between rows of leaves, as a distance."""
+    sums = np.zeros((len(queries), len(references)))
+    for theirs, own in zip(references.T, queries.T, strict=True):
+        shared = own[:, None] == theirs
+        sums += shared / (shared.sum(axis=1, keepdims=True).clip(1) * references.shape[1])
+    return (1 - sums).clip(0)
+
+
 def pairwise(function, references, queries):
     return np.array([[function(query, row) for row in references] for query in queries])
 

@@ -19,7 +19,7 @@ def test_a_study_gives_its_winner_and_a_trial_its_own_model(study, trials, knntu
     for run_id, trial in [(study.run_id, trials[0]), (trials[-1].info.run_id, trials[-1])]:
         done = knntune("export", run_id, "--out", out)  # the second replaces the first
         assert done.status == 0 and "has changed" not in done.err
-        assert ("not the winner" in done.err) == (run_id != study.run_id)
+        assert ("not the study's model" in done.err) == (run_id != study.run_id)
         assert settings_of(out) == trial.data.params
     assert list(out.parent.iterdir()) == [out]
 

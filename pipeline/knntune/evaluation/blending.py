@@ -18,7 +18,7 @@ from knntune.model.fitted import Member
 from knntune.scores import Scorecard
 from knntune.tasks.task import Floats, Predictions
 
-_STEPS = 20
+_STEPS = 10  # So no member has less than a tenth, which would not repay its search.
 
 
 def out_of_fold(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import product
 from operator import add
 from typing import Any
 
@@ -13,7 +14,7 @@ from knntune.datasets.dataset import Dataset
 from knntune.evaluation.sampling import Fold, Sample, sample_folds, scored_weights
 from knntune.evaluation.splits import Split
 from knntune.learners.embedding import Embedding
-from knntune.learners.lineage import Lineage
+from knntune.learners.lineage import Lineage, Step
 from knntune.model.candidate import Candidate, Geometry
 from knntune.model.fitted import Member
 from knntune.neighbors.records import Neighbors
@@ -65,15 +66,22 @@ class Evaluator:
         scored, learned = sample or Sample()
         self.folds = sample_folds(splits, dataset.strata, scored, keep_all_folds)
         self.lineages = [Lineage(dataset, fold.train, learned) for fold in self.folds]
+        self._expected: list[Step] = []
 
     def expect(self, searches: Sequence[tuple[Geometry, list[int]]]) -> None:
-        """These curves will be asked for next. One process has no cores to spare for them."""
+        """These curves will be asked for next."""
+        self._expected = [geometry.step for geometry, _ in searches]
 
     def embeddings(self, geometry: Geometry) -> list[Embedding]:
         """Each fold's embedding. They are fitted once, and kept for later trials."""
-        step = geometry.step
+        step, threads = geometry.step, min(self._threads, len(self.folds))
+        fits = [(each, step) for each in self.lineages if not each.has(step)]
+        if step.before:  # A core that the last folds leave idle starts on the next learner.
+            later = [s for s in self._expected if s.learning not in ("none", step.learning)][:1]
+            fits += [*product(self.lineages, later)][: -len(fits) % threads]
         with one_blas_thread(step.learning != "none"):
-            return spread(lambda each: each.fit(step).embedding, self.lineages, self._threads)
+            spread(lambda fit: fit[0].fit(fit[1]), fits, threads)
+            return [each.fit(step).embedding for each in self.lineages]
 
     def curves(self, geometry: Geometry, ks: list[int]) -> list[Curve]:
         folds = [

@@ -14,7 +14,7 @@ from knntune.learners.trees import Grower, Numbers, Trees
 from knntune.neighbors.compiling import kernel, read_only
 
 # Set by benchmarks/accuracy.py.
-_ROUNDS, _RATE, _NODES, _TRIES, _SMALLEST = 100, 0.3, 63, 4.0, 10
+_ROUNDS, _RATE, _NODES, _TRIES, _SMALLEST = 100, 0.3, 31, 8.0, 10
 _PRIOR = 1.0  # Added to the curvature in each leaf, which shrinks the steps of small ones.
 
 

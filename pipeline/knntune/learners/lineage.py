@@ -60,6 +60,9 @@ class Lineage:
         self._dataset, self._train, self._most_rows = dataset, train, most_rows
         self._fits: dict[Step, Fit] = {}
 
+    def has(self, step: Step) -> bool:
+        return step in self._fits
+
     def fit(self, step: Step, basis: Fit | None = None) -> Fit:
         """Call it within `one_blas_thread`. `basis` is the step before, if fitted elsewhere."""
         if fitted := self._fits.get(step):
@@ -69,13 +72,14 @@ class Lineage:
         learner = LEARNERS[step.learning]
         fitted = self._learn(learner, step.penalty, basis or self.fit(step.before))
         if not learner.is_slow:  # Trees take much room, so only the latest are kept.
-            self._fits = {s: f for s, f in list(self._fits.items()) if s.learning != step.learning}
+            for earlier in [each for each in list(self._fits) if each.learning == step.learning]:
+                self._fits.pop(earlier, None)
         return self._fits.setdefault(step, fitted)
 
     def _scale(self, scaler: Scaler) -> Fit:
         scaled = fit_scaling(self._dataset.values[self._scaled_rows], self._dataset.schema, scaler)
         # All scalers find the same knots, which on a wide table are as large as the table.
-        if earlier := next(iter(self._fits.values()), None):
+        if earlier := next(iter(list(self._fits.values())), None):
             scaled = replace(scaled, knots=earlier.scaled.knots)
         return Fit(scaled, scaled)
 

@@ -33,7 +33,7 @@ _OPENING_POWERS = {"weights": 1.0, "discriminant": math.inf}
 # A later round has this many geometries, or this share of the trials before it if that is more.
 _SMALLEST_ROUND, _ROUND_SHARE = 4, 1 / 3
 # After the first of these many trials, a slow learner is fitted anew once in each of the second.
-_BEFORE_RELEARNING, _TRIALS_PER_RELEARNING = 8, 4
+_BEFORE_RELEARNING, _TRIALS_PER_RELEARNING = 12, 4
 _DRAWS = 20  # For one trial, before the sampler is taken to have nothing new.
 _ROUND = "round"  # Among the attributes of the journal's study.
 
