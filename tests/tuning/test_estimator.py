@@ -32,7 +32,13 @@ def test_a_raw_frame_and_no_file_written(tmp_path, monkeypatch):
     frame = frame.assign(shade=np.where(frame["hue"] > 1, "pale", None), same=1).mask(frame > 1400)
     model = TunedKNNClassifier().fit(frame, labels.map(dict(enumerate("abc"))))
     results = pd.DataFrame(model.cv_results_)
-    assert model.best_params_ == model.study_.best_params == results["params"][model.best_index_]
+    assert model.best_params_ == results["params"][model.best_index_]
+    for params, trial in zip(results["params"], model.study_.trials, strict=True):
+        assert trial.params == params or (params["p"], trial.params["metric"]) == (
+            np.inf,
+            "chebyshev",
+        )
+    assert model.study_.best_trial.number == model.best_index_
     assert results["rank_test_score"][model.best_index_] == 1
     assert model.best_score_ > 0.95
     assert (model.feature_weights_.shape, model.feature_weights_[-1]) == ((15,), 0)

@@ -63,8 +63,8 @@ def test_the_users_sampler_is_asked_and_told():
 @pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 @pytest.mark.parametrize("name", ["RandomSampler", "QMCSampler", "NSGAIISampler", "TPESampler"])
 def test_a_seeded_sampler_gives_one_study(name):
-    sampler = getattr(optuna.samplers, name)(seed=1)
-    one, again = (powers(n_trials=12, space=MINKOWSKI, sampler=sampler) for _ in range(2))
+    kind = getattr(optuna.samplers, name)
+    one, again = (powers(n_trials=12, space=MINKOWSKI, sampler=kind(seed=1)) for _ in range(2))
     assert one == again != powers(n_trials=12, space=MINKOWSKI) and len(set(one)) == 11
 
 

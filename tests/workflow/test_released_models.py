@@ -31,7 +31,9 @@ def test_a_released_model_gives_its_old_answers(knntune, version):
 def keep_a_model(folder, scratch):
     """Only the model's data is kept: its code is this package, and the rest is MLflow's."""
     houses(90).to_csv(scratch / "table.csv", index=False)
-    (scratch / "quick.yaml").write_text(QUICK + "space: {metric_learning: [nonlinear, boosting], k: [3, 9]}")
+    (scratch / "quick.yaml").write_text(
+        QUICK + "space: {metric_learning: [nonlinear, boosting], k: [3, 9]}"
+    )
     run(
         scratch,
         "knntune",

@@ -15,7 +15,7 @@ import pytest
 from mlflow.entities import LoggedModelOutput
 
 from job import QUICK, houses, journals, logged_trials, run, stored_trials
-from knntune.tuning.journal import FORMAT_VERSION
+from knntune.tuning.journal import FORMAT_VERSION, open_journal
 from related import visits
 
 RELEASED = Path(__file__).with_name("released_studies")
@@ -25,6 +25,14 @@ def new_run(client, **tags):
     run_id = client.create_run("0", tags={"data_digest": "any", **tags}).info.run_id
     client.set_terminated(run_id)
     return run_id
+
+
+def go_on_as_it_did(folder):
+    """`unbroken.json` has what that release gave with three more trials, and their geometries."""
+    unbroken = json.loads((folder / "unbroken.json").read_text())
+    with open_journal(folder / "optuna.log") as journal:
+        journal.study(0).set_user_attr("round", unbroken["geometries"])
+    return unbroken
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -43,9 +51,8 @@ def test_a_released_study_is_logged_whole_and_goes_on(client, knntune, tmp_path,
 def test_a_study_of_related_rows_resumes_on_the_splits_that_it_began_with(
     client, knntune, tmp_path, version
 ):
-    """`unbroken.json` is what that release gave for the same study with three more trials."""
     folder = shutil.copytree(RELEASED / f"format{version}_related", tmp_path / "study")
-    unbroken = json.loads((folder / "unbroken.json").read_text())
+    unbroken = go_on_as_it_did(folder)
     run_id = new_run(client, optuna_journal=str(folder / "optuna.log"))
     for trials in (len(unbroken["cv_errors"]) - 1, len(unbroken["cv_errors"])):
         done = knntune(
@@ -59,7 +66,7 @@ def test_a_study_of_related_rows_resumes_on_the_splits_that_it_began_with(
 def test_a_study_goes_on_with_the_reading_that_it_began_with(client, knntune, tmp_path):
     """Its table has columns and labels that 0.2.0 read otherwise. Its model holds how."""
     folder = shutil.copytree(RELEASED / "format1_misread", tmp_path / "study")
-    unbroken = json.loads((folder / "unbroken.json").read_text())
+    unbroken = go_on_as_it_did(folder)
     tags = {"optuna_journal": str(folder / "optuna.log"), "data_digest": unbroken["digest"]}
     model = client.create_logged_model("0", "model", run_id := new_run(client, **tags))
     client.log_model_artifacts(model.model_id, str(folder / "model"))
@@ -94,7 +101,10 @@ def keep_a_study(folder, table, trials):
         path = json.dumps(str((folder / "table.csv").resolve()))
         (folder / "optuna.log").write_text(journal.read_text().replace(path, '"table.csv"'))
         errors = [trial.user_attrs["cv_error"] for trial in stored_trials(journal)]
-    return {"cv_errors": errors, "test_error": json.loads(done.stdout)["test_error"]}
+        names = "p", "scaler", "metric_learning", "metric"
+        last = [{name: t.params[name] for name in names} for t in stored_trials(journal)[-3:]]
+    test_error = json.loads(done.stdout)["test_error"]
+    return {"cv_errors": errors, "test_error": test_error, "geometries": last}
 
 
 def keep_a_study_of_related_rows(folder):

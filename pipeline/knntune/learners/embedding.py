@@ -111,12 +111,14 @@ class Embedding:
         """The same, for values of any size."""
         return replace(self, margins=np.full_like(self.margins, np.inf))
 
-    def draws_in(self, values: Floats) -> NDArray[np.bool_]:
-        """Whether each row has a number beyond its column's margin."""
-        numbers, places = values[:, self.numeric], self.knots[0]
-        return (np.abs(numbers - numbers.clip(places[:, 0], places[:, -1])) > self.margins).any(
-            axis=1
-        )
+    def overshoots(self, values: Floats) -> NDArray[np.bool_]:
+        """(2, rows): whether a number is beyond its margin, and whether one is far out of range.
+
+        The second is in a column that counts, and by more than that range is wide.
+        """
+        numbers, low, high = values[:, self.numeric], self.knots[0, :, 0], self.knots[0, :, -1]
+        gaps, counts = np.abs(numbers - numbers.clip(low, high)), self.column_weights[self.numeric]
+        return np.any([gaps > self.margins, (gaps > high - low) & (counts > 0)], axis=2)
 
     def apply(self, values: Floats, threads: int = 1) -> Floats:
         values = read_only(np.ascontiguousarray(values))

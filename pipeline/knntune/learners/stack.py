@@ -42,8 +42,8 @@ class Stack:
     def unbounded(self) -> "Stack":
         return replace(self, parts=tuple(part.unbounded for part in self.parts))
 
-    def draws_in(self, values: Floats) -> NDArray[np.bool_]:
-        return np.any([part.draws_in(values) for part in self.parts], axis=0)
+    def overshoots(self, values: Floats) -> NDArray[np.bool_]:
+        return np.all([part.overshoots(values) for part in self.parts], axis=0)
 
     def apply(self, values: Floats, threads: int = 1) -> Floats:
         width = sum(part.dimensions for part in self.parts)

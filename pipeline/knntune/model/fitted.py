@@ -12,7 +12,6 @@ from knntune.datasets.dataset import Dataset
 from knntune.errors import UserError
 from knntune.learners import LEARNERS
 from knntune.learners.embedding import Embedding
-from knntune.learners.learner import PROXIMITY
 from knntune.learners.lineage import Lineage
 from knntune.learners.stack import Stack
 from knntune.model.candidate import Candidate, Geometry, describe_blend
@@ -87,11 +86,11 @@ class Member:
         queries = self.embed(values, threads)
         blocks = self._query(queries, read, threads)
         why = Explanation._make(map(np.concatenate, zip(*blocks, strict=True)))
-        # A value that was drawn in to the edge of the known range is still far.
-        if len(moved := np.flatnonzero(self.embedding.draws_in(values))):
+        # A value that was drawn in to the edge of the known range is still far, also for trees.
+        drawn_in, far_out = self.embedding.overshoots(values)
+        if len(moved := np.flatnonzero(drawn_in)):
             points = _embed(values[moved], self.candidate, self.embedding.unbounded, self.rows, 1)
-            gaps = voters.index.search(points, 1).distances[:, 0]
-            why.far[moved] = (gaps > far) | (voters.metric == PROXIMITY)  # Trees see no gap.
+            why.far[moved] = far_out[moved] | (voters.index.search(points, 1).distances[:, 0] > far)
         return why
 
     def _query(self, queries: Floats, read: Callable[[Neighbors], Any], threads: int) -> list[Any]:

@@ -10,7 +10,6 @@ turned down and trials that are under way, which the journal must not.
 
 import math
 from collections.abc import Sequence
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -43,7 +42,7 @@ def make_sampler(settings: StudySettings, trials: int) -> optuna.samplers.BaseSa
     seed = (settings.seed + trials) % 2**32
     if settings.sampler == "tpe":
         return TPESampler(n_startup_trials=0, seed=seed)
-    return RandomSampler(seed) if settings.sampler == "random" else deepcopy(settings.sampler)
+    return RandomSampler(seed) if settings.sampler == "random" else settings.sampler
 
 
 def openings(scope: Scope) -> list[Geometry]:
@@ -120,14 +119,15 @@ class Proposer:
         lists = scope.choices | {"metric": [*dict.fromkeys(names)]}
         for name in ("metric_learning", "scaler"):
             lists[name] = [*dict.fromkeys(getattr(each, name) for each in scope.geometries)]
-        drawn = self._as_drawn(trial.candidate.geometry)[1]
         distributions: dict[str, Any] = {
-            name: drawn[name] for name in ("p", "penalty") if name in drawn
+            name: CategoricalDistribution(each) for name, each in lists.items()
         }
-        for name in {"p", "penalty"} - {*distributions}:
-            if not isinstance(listed := scope.settings[name], Range) and params[name] in listed:
+        for name in ("p", "penalty"):
+            options, value = scope.settings[name], params[name]
+            if value in (options.exactly([value]) if isinstance(options, Range) else options):
                 distributions[name] = self._distributions[name]
-        distributions |= {name: CategoricalDistribution(each) for name, each in lists.items()}
+        if params["metric"] == "chebyshev" and isinstance(powers, Range):
+            distributions.pop("p", None)
         distributions["k"] = IntDistribution(scope.allowed[0], scope.allowed[-1], step=2)
         return {name: params[name] for name in params if name in distributions}, distributions
 
