@@ -16,6 +16,7 @@ from mlflow.entities import LoggedModelOutput
 
 from job import QUICK, houses, journals, logged_trials, run, stored_trials
 from knntune.tuning.journal import FORMAT_VERSION, open_journal
+from knntune.tuning.trials import from_optuna
 from related import visits
 
 RELEASED = Path(__file__).with_name("released_studies")
@@ -101,8 +102,7 @@ def keep_a_study(folder, table, trials):
         path = json.dumps(str((folder / "table.csv").resolve()))
         (folder / "optuna.log").write_text(journal.read_text().replace(path, '"table.csv"'))
         errors = [trial.user_attrs["cv_error"] for trial in stored_trials(journal)]
-        names = "p", "scaler", "metric_learning", "metric"
-        last = [{name: t.params[name] for name in names} for t in stored_trials(journal)[-3:]]
+        last = [vars(from_optuna(t).candidate.geometry) for t in stored_trials(journal)[-3:]]
     test_error = json.loads(done.stdout)["test_error"]
     return {"cv_errors": errors, "test_error": test_error, "geometries": last}
 
