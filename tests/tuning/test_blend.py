@@ -15,6 +15,7 @@ from knntune.learners.stack import Stack
 from knntune.model.fitted import Member
 from knntune.model.saved import load_model, save_model
 from knntune.tasks import Classification, Regression
+from knntune.tuning.budget import Budget
 from knntune.tuning.result import fit_members
 from knntune.tuning.running import run_study
 from knntune.tuning.study_settings import StudySettings
@@ -74,12 +75,14 @@ def test_each_learner_helps_and_its_model_is_saved_and_fitted_again_alike(task, 
     for name in ("none", learning):
         settings = StudySettings(trials=2, folds=3, space={"metric_learning": name})
         study = run_study(dataset, settings)
-        model = fit_members(dataset, [(study.best.candidate, 1.0)], settings)
+        model = fit_members(dataset, study.rows, [(study.best.candidate, 1.0)], settings)
         errors.append(
             np.mean((model.task.decide(model.estimate(queries)) - whole.targets[600:]) ** 2)
         )
     assert errors[1] < errors[0]
     assert isinstance(model.members[0].embedding, Stack) == LEARNERS[learning].averages_folds
+    shipped = study.model(study.final_refit(Budget()))
+    np.testing.assert_array_equal(shipped.estimate(queries), model.estimate(queries))
     save_model(model, tmp_path)
     np.testing.assert_array_equal(load_model(tmp_path).estimate(queries), model.estimate(queries))
     np.testing.assert_array_equal(model.estimate(queries[7:8]), model.estimate(queries)[7:8])

@@ -43,7 +43,7 @@ def test_it_starts_at_the_textbook_setting_and_k_is_always_odd():
     assert first.k in (9, 11)
     assert first.describe() == f"k={first.k}, p=2, standard scaler, uniform votes"
     assert all(trial.params["k"] % 2 for trial in result.study.trials)
-    assert all(t.ks[:16] == list(range(1, 32, 2)) and t.ks[-1] % 2 for t in result.trials)
+    assert all(t.ks == list(range(1, t.ks[-1] + 1, 2)) and t.ks[-1] >= 20 for t in result.trials)
 
 
 def test_it_starts_as_near_to_the_textbook_as_the_space_allows():

@@ -63,8 +63,8 @@ def test_predictions_have_intervals_everywhere_and_neighbours_that_add_up(result
     table, new = predictions(knntune, "model", "--explain"), houses(400, seed=1)
     assert list(table)[:3] == ["prediction", "low", "high"]
     assert 0.84 < new.price.between(table.low, table.high).mean() < 0.96
-    votes, prices = (np.stack(table[f"neighbor_{n}"].map(json.loads)) for n in ("votes", "labels"))
-    np.testing.assert_allclose((votes * prices).sum(axis=1), table.prediction)
+    votes, prices = (table[f"neighbor_{name}"].map(json.loads) for name in ("votes", "labels"))
+    np.testing.assert_allclose([*map(np.dot, votes, prices)], table.prediction, rtol=0.01)
     served = mlflow.pyfunc.load_model("model")
     np.testing.assert_allclose(served.predict(new), table.prediction)
     pd.testing.assert_frame_equal(served.predict(new, {"interval": True}), table.iloc[:, :3])

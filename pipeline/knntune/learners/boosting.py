@@ -74,5 +74,5 @@ BOOSTING = Learner(
     fit=_fit,
     transform=Margins,
     most_dimensions=16,
-    reach=255,
+    reach=127,
 )

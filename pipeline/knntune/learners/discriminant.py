@@ -54,5 +54,5 @@ DISCRIMINANT = Learner(
     fit=_fit,
     transform=Projection,
     most_dimensions=16,
-    reach=511,
+    reach=255,
 )

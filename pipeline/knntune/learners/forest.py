@@ -27,6 +27,6 @@ FOREST = Learner(
     transform=Trees,
     most_dimensions=TREES,
     metric=PROXIMITY,
-    reach=127,
+    reach=63,
     most_rows=100_000,
 )

@@ -111,7 +111,7 @@ class Recorder:
             RunTag("split.reason", assessment.split["reason"]),
             RunTag(store.BEST_TRIAL, str(best.number)),
             *(RunTag(f"best.{name}", str(value)) for name, value in best.params.items()),
-            RunTag("assessment", assessment.method),
+            RunTag(store.ASSESSMENT, assessment.method),
             RunTag(store.NOTE, describe(assessment, links(self.opened.run))),
         ]
         MlflowClient().log_batch(self.opened.id, metrics(scores, moment), tags=tags)

@@ -28,6 +28,7 @@ DATA = "data_path"
 JOURNAL = "optuna_journal"
 SPLIT = "split"
 TASK = "task"
+ASSESSMENT = "assessment"
 BEST_TRIAL = "best_trial"
 MEMBERS = "knntune.members"  # The settings and shares of the model that it logged last.
 # Tags of a trial's run.

@@ -143,13 +143,14 @@ class StudyResult:
 
 
 def fit_members(
-    dataset: Dataset, members: list[tuple[Candidate, float]], settings: StudySettings
+    dataset: Dataset, rows: Rows, members: list[tuple[Candidate, float]], settings: StudySettings
 ) -> Model:
-    """A model of given settings with no study at hand. It fits folds only if it needs them."""
-    threads, splits = (
+    """The model that a study of `rows` would make of these settings, with no study at hand."""
+    threads, own = (
         count_threads(settings.n_jobs),
-        make_folds(dataset, settings.folds, settings.seed),
+        make_folds(dataset.take(rows), settings.folds, settings.seed),
     )
+    splits = [(rows[train], rows[valid]) for train, valid in own]
     evaluator = Evaluator(
         dataset, splits, [], dataset.task.default_score, threads, Sample(USUAL_ROWS)
     )

@@ -1,7 +1,6 @@
 """What a study may try: the user's `Space`, and its `Scope` on one table."""
 
 import math
-from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -35,7 +34,6 @@ _ROUND_VALUES = {"p": (2.0, 1.0, math.inf), "penalty": (1.0,)}  # The usual one 
 _LEAST_RANGE = 31  # Curves reach at least this k, as small tables often do best far above √N.
 _LARGEST_DRAWN = 8.0  # Beyond it, p hardly differs from infinity.
 _LARGE_SEARCH = 3e10  # Rows x rows x columns: a search at a fractional p then takes seconds.
-_STRIDE = 1.1  # Between the ks that a learner's reach adds to a curve.
 _MOST_RANGE = 4095  # Where labels are nearly noise, the range would grow to the whole table.
 
 
@@ -188,14 +186,10 @@ class Scope:
         return [1.0] if name == "penalty" and not learner else options
 
     def ks_for(self, geometry: Geometry) -> list[int]:
-        """Some learners do best at a large k, which their curves reach in growing steps."""
-        learner, ks = LEARNERS.get(geometry.metric_learning), list(self.ks)
+        """Some learners do best at a large k, which their first curves should reach."""
+        learner = LEARNERS.get(geometry.metric_learning)
         reach = min(learner.reach if learner else 0, 0.75 * self.allowed[-1])
-        while (at := bisect_right(self.allowed, _STRIDE * ks[-1])) < len(self.allowed):
-            if self.allowed[at] > reach:
-                break
-            ks.append(self.allowed[at])
-        return ks
+        return [k for k in self.allowed if k <= max(reach, self.ks[-1])]
 
 
 def make_scope(dataset: Dataset, space: Space, score: Score, rows: int, most_k: int) -> Scope:

@@ -143,7 +143,7 @@ class Study:
         if self._leads(point, geometry.metric_learning):
             self._keep_embeddings(geometry)
         while self._wins_at_the_top(point):
-            ks = self.scope.allowed[: 2 * (self.scope.allowed.index(point.ks[-1]) + 1)]
+            ks = self.scope.allowed[: 2 * len(point.ks)]
             if not (longer := attempt(partial(self._scorer.curves, geometry, ks), is_late)):
                 break
             point = self._selector.best(longer, textbook)
@@ -191,7 +191,8 @@ class Study:
 
     def _keep_embeddings(self, geometry: Geometry) -> None:
         """Fetched now, so that a model needs neither more time nor a cluster."""
-        self._embeddings[geometry] = self._scorer.embeddings(geometry)
+        if geometry not in self._embeddings:
+            self._embeddings[geometry] = self._scorer.embeddings(geometry)
 
     def _record(self, point: Point, seconds: float) -> None:
         trial = Trial(

@@ -10,6 +10,7 @@ from typing import Any
 from knntune.datasets.dataset import Dataset
 from knntune.datasets.identity import digest
 from knntune.errors import UserError
+from knntune.evaluation.design import make_design
 from knntune.model.candidate import Candidate
 from knntune.model.fitted import Model
 from knntune.model.saved import load_model
@@ -73,7 +74,10 @@ def export(run_id: str, out: Path, data: Path | None, register: str | None, alia
             # A study that has no winner yet must not seem to have logged one.
             owner = owner if store.WINNER in trial.data.tags else trial
         dataset = stored_dependence(table, store.dependence_record(study)).dataset
-        uri = _log(fit_members(dataset, members, settings.study_in_space), owner)
+        # With a test file, the study had all rows.
+        test = dataset if study.data.tags.get(store.ASSESSMENT) == "test file" else None
+        rows = make_design(dataset, test, settings.assessment, settings.study.seed).tunings[0]
+        uri = _log(fit_members(dataset, rows, members, settings.study_in_space), owner)
 
     with new_model_folder(out) as folder:
         download_model(uri, folder)
