@@ -7,7 +7,7 @@ from knntune.neighbors.votes import Ballots
 
 
 @pytest.mark.parametrize("k", [1, 7, 150])
-@pytest.mark.parametrize(("trees", "leaves"), [(1, 3), (2, 4), (4, 60), (16, 8)])
+@pytest.mark.parametrize(("trees", "leaves"), [(1, 3), (2, 4), (4, 60), (16, 8), (9, 25)])
 def test_it_gives_the_naive_neighbours_and_ties(trees, leaves, k):
     """With few leaves there are many copies, and with many most rows are at distance 1."""
     rng = np.random.default_rng(k)

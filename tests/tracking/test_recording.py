@@ -67,7 +67,8 @@ def test_a_trial_may_be_deleted_in_mid_study(study, knntune, client, monkeypatch
     done = knntune("tune", "customers.csv", "--config=quick.yaml", "--trials=3", "--json")
     assert done.status == 0, done.err
     run_id = json.loads(done.out)["run_id"]
-    (winner,) = client.search_runs(["0"], f"tags.`mlflow.parentRunId` = '{run_id}'")
+    its_trials = f"tags.`mlflow.parentRunId` = '{run_id}' AND tags.trial LIKE '%'"
+    (winner,) = client.search_runs(["0"], its_trials)
     assert winner.data.tags["winner"] == "true"
 
 

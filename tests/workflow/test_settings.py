@@ -5,7 +5,9 @@ import yaml
 
 from job import ROOT
 from knntune.errors import UserError
-from knntune.workflow.settings import Settings, load_settings, parse_settings
+from knntune.tables.schema import Column
+from knntune.tasks import Regression
+from knntune.workflow.settings import Settings, load_settings, parse_settings, resumed_settings
 
 
 def test_the_default_file_spells_out_every_default():
@@ -57,3 +59,9 @@ def test_the_minkowski_file_varies_only_k_and_p(study, knntune, client):
     trials = client.search_runs(["0"], "tags.trial LIKE '%'", max_results=8)
     params = [trial.data.params for trial in trials]
     assert {name for name in params[0] if len({each[name] for each in params}) > 1} == {"k", "p"}
+
+
+def test_a_study_resumes_with_the_file_that_left_its_task_open():
+    asked = load_settings(ROOT / "conf" / "default.yaml")
+    stored = asked.for_task(Regression(Column("y", "numeric"))).sections()
+    assert resumed_settings(stored, asked).sections() == stored

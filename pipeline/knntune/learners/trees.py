@@ -23,7 +23,7 @@ Numbers = NDArray[np.int32]
 _JUDGES = 256  # The most rows of a node that its splits are judged on.
 _DRAWS = 20  # For each split to try, before a node is taken to have no more.
 _LARGEST_PURE = 12  # Rows. A larger node is cut even if its targets agree, to keep leaves local.
-_ABREAST = 8  # Rows that walk down a tree together, so that their loads overlap.
+_ABREAST = 128  # Rows that walk down a tree together, so that their loads overlap.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class Trees(Transform):
             self.thresholds,
             self.children,
         )
-        _descend(*map(read_only, arrays), np.empty(_ABREAST, np.uint32), leaves)
+        _descend(*map(read_only, arrays), np.empty((2, _ABREAST), np.uint32), leaves)
         return leaves
 
     def importance(self, points: Floats, own: NDArray[np.intp]) -> float:
@@ -228,20 +228,23 @@ def _descend(
     features: Numbers,
     thresholds: Floats,
     children: Numbers,
-    nodes: NDArray[np.uint32],
+    workspace: NDArray[np.uint32],
     out: Floats,
 ) -> None:
-    for tree in range(len(roots)):
-        for start in range(0, len(points), _ABREAST):
-            rows, moved = points[start : start + _ABREAST], 1
-            for i in range(len(rows)):
-                nodes[i] = roots[tree]
-            while moved:
-                moved = 0
-                for i in range(len(rows)):
-                    node = nodes[i]
-                    above = rows[i, np.uint32(features[node])] > thresholds[node]
-                    nodes[i] = children[node] + above
-                    moved |= nodes[i] != node
-            for i in range(len(rows)):
-                out[start + i, tree] = nodes[i] - roots[tree]
+    """A level at a time, with no branch. The rows that have reached their leaf drop out."""
+    nodes, walkers = workspace[0], workspace[1]
+    for start in range(0, len(points), _ABREAST):
+        rows, leaves = points[start : start + _ABREAST], out[start : start + _ABREAST]
+        for tree in range(len(roots)):
+            root, walking = roots[tree], len(rows)
+            for i in range(walking):
+                nodes[i], walkers[i] = root, i
+            while walking:
+                before, walking = walking, 0
+                for i in range(before):
+                    node, row = nodes[i], walkers[i]
+                    above = rows[row, np.uint32(features[node])] > thresholds[node]
+                    child = np.uint32(children[node] + above)
+                    leaves[row, tree] = child - root
+                    nodes[np.uint32(walking)], walkers[np.uint32(walking)] = child, row
+                    walking += children[child] != child

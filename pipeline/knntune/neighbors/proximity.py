@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from knntune.neighbors.compiling import kernel, read_only
+from knntune.neighbors.compiling import kernel, read_only, step
 from knntune.neighbors.copies import merge_copies
 from knntune.neighbors.index import Searchable
 from knntune.neighbors.ranking import count_tie, rank
@@ -18,6 +18,9 @@ from knntune.neighbors.records import Copies, Neighbors, Scratch, Tally
 from knntune.neighbors.scan import scattered_order
 
 Floats = NDArray[np.float64]
+
+_ONE = 1023 << 52  # The bits of 1.0.
+_SHIFT, _BUCKETS = 50, 96  # Four buckets for each halving.
 
 
 class _Lists(NamedTuple):
@@ -87,6 +90,26 @@ def _list_members(
             starts[place] += 1
 
 
+@step
+def _least_sum(sums: Floats, rows: NDArray[np.int32], k: int, counts: NDArray[np.int32]) -> float:
+    """A little less than the k-th largest, so that few more rows than k need ranking."""
+    if len(rows) < max(2 * k, _BUCKETS):
+        return 0.0
+    bits, top = (
+        sums.view(np.int64),
+        _ONE >> _SHIFT,
+    )  # Floats above 0 are in the order of their bits.
+    for bucket in range(_BUCKETS):
+        counts[bucket] = 0
+    for row in rows:
+        counts[np.uint32(min(max(0, top - (bits[np.uint32(row)] >> _SHIFT)), _BUCKETS - 1))] += 1
+    found = 0
+    for bucket in range(_BUCKETS - 1):
+        if (found := found + counts[bucket]) >= k:
+            return 0.5 ** (bucket // 4 + 1) * (2 - (bucket % 4) / 4) * (1 - 1e-6)
+    return 0.0
+
+
 @kernel
 def _search(
     queries: Floats,
@@ -113,11 +136,13 @@ def _search(
                 break
             ids[size] = other
             size += sums[other] == 0
+        least, kept = _least_sum(sums, ids[:size], k, s.counts), 0
         for i in range(size):
-            s.distances[i] = max(0.0, 1 - sums[ids[i]])
-        for i in range(met):  # Ranking will reorder them.
-            sums[ids[i]], met_ids[i] = 0.0, ids[i]
-        rank(size, lists.tally, lists.copies, s, out, q)
+            row = met_ids[i] = ids[i]
+            s.distances[np.uint32(kept)], ids[np.uint32(kept)] = max(0.0, 1 - sums[row]), row
+            kept += sums[row] >= least
+            sums[row] = 0.0
+        rank(kept, lists.tally, lists.copies, s, out, q)
         if out.distances[q, k - 1] == 1:  # Then every row is tied but those that were met.
             ties, bins, width = out.ties[q], len(lists.total), lists.total.shape[1]
             for i in range(bins * width):

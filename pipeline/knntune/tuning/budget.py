@@ -183,7 +183,9 @@ def check_memory(
     plain = count_features(dataset.schema.n_categories, learned=False)
     offered = count_features(dataset.schema.n_categories, scope.learns)
     learners = filter(None, (LEARNERS.get(g.metric_learning) for g in scope.geometries))
-    widest = max([offered, *(min(2 * offered, each.most_dimensions) for each in learners)])
+    # Points with a metric of their own stay side by side, one set for each fold.
+    widths = (each.most_dimensions * (settings.folds if each.metric else 1) for each in learners)
+    widest = max([offered, *widths])
 
     kept = len(scored) * (8 * rows + 16 * columns * min(rows, 128))  # Positions and knots.
     scaling = 32 * columns * min(rows, MOST_SCALED)

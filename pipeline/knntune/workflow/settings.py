@@ -75,7 +75,11 @@ def load_settings(config: Path | None, **options: dict[str, Any]) -> Settings:
 def resumed_settings(stored: dict[str, dict[str, Any]], asked: Settings) -> Settings:
     """A study's settings, with what the user gives now. Trials must stay comparable."""
     then = _validated(stored, "the study's journal").sections()
-    settings = _validated(_overlaid(then, asked.sections(only_given=True)), "the command line")
+    given = asked.sections(only_given=True)
+    for section, name in (("table", "task"), ("study", "scoring")):  # These were worked out then.
+        if given.get(section, {}).get(name, "") is None:
+            del given[section][name]
+    settings = _validated(_overlaid(then, given), "the command line")
     for section, values in settings.sections().items():
         for name, value in values.items():
             # A change in how the table is read shows in the data, if it matters.
