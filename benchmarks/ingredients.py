@@ -44,7 +44,7 @@ def measure(split: list, has_classes: bool) -> dict[str, float]:
     errors, task = {}, dataset.task
     for variant, (learners, most) in VARIANTS.items():
         held, tested = zip(*(found[name] for name in found if name in learners), strict=True)
-        shares = choose_shares(dataset, study.folds, held, study.settings.scorecard, most)
+        shares = choose_shares(dataset, study.folds, held, most)
         predicted = task.decode(task.decide(np.einsum("a,aij->ij", shares, tested)))
         errors[variant] = error_of(predicted, test_y, has_classes)
     return errors

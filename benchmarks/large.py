@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 from commands import make_table, start, write_table
-from knntune.workflow.predict import read_model
+from knntune.workflow.models import read_model
 
 FRESH_ROWS = 100_000
 RUNS = [(10_000, None), (100_000, None), (1_000_000, 300), (1_000_000, 60), (1_000_000, 30)]

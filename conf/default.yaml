@@ -9,6 +9,7 @@ table:
   group: null # a column whose rows stay on one side of every split, such as a patient's id
   time: null # a column of dates or numbers; splits then train on the past and score the future
   weight: null # a column that says how much each row counts
+  id: null # a column of keys, which the model then holds, to name neighbours by
   kinds: {} # overrules how columns are read, as {name: numeric, categorical or datetime}
   encoding: null # of a text file, such as utf-8 or cp850
   separator: null # between cells, such as ";" or "\t"
@@ -20,7 +21,10 @@ table:
 study:
   trials: 16 # the most; a study that has tried all of its space stops sooner
   time_limit: null # seconds for the whole run, the final model included
-  scoring: null # accuracy (the default), balanced_accuracy, f1_macro, roc_auc, log_loss; for regression rmse (the default), mae, r2
+  scoring: null # accuracy (the default), balanced_accuracy, f1, f1_macro, roc_auc, average_precision, log_loss; for regression rmse (the default), mae, r2
+  positive: null # the class to find; by default the rarer of two
+  min_precision: null # a floor for that class, such as 0.5, which the decision keeps to
+  min_recall: null # or this one
   selection: auto # score: it alone picks the winner; robust: with the Brier score; auto: robust if metrics are learned
   sampler: tpe # or random; it chooses the trials after the first few
   max_members: 3 # the most trials that the final model blends; 1 gives the best trial alone
@@ -40,7 +44,7 @@ space:
   metric_learning: [none, weights, nonlinear, sparse, forest, discriminant, boosting]
   penalty: {low: 0.1, high: 10} # a factor for a learned metric's regularisation; or a list
   metric: [minkowski] # also euclidean, manhattan, chebyshev, cosine; p is minkowski's alone
-  class_weight: null # none, sqrt, balanced; by default all for balanced_accuracy and f1_macro
+  class_weight: null # for the decision alone: none, sqrt, balanced; by default a rule is tuned where the scoring needs one
 
 # How the reported error is measured, unless --test gives the rows.
 assessment:

@@ -21,8 +21,8 @@ def translate(argument: str) -> list[str]:
         name.startswith("--") and "=" in argument and value in ("", '""')
     ):
         return []
-    if name == "--drop":
-        return [f"--drop={column}" for column in next(csv.reader([value], skipinitialspace=True))]
+    if (prefix := {"--drop": "--drop=", "--models": ""}.get(name)) is not None:
+        return [prefix + each for each in next(csv.reader([value], skipinitialspace=True))]
     if name == "--json":
         return {"true": ["--json"], "false": []}.get(value.lower(), [argument])
     return [argument]

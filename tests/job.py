@@ -59,6 +59,21 @@ def houses(n, seed=0):
     )
 
 
+def loans(n, seed=0, rate=0.05):
+    """About so many are bad, by their `rate` and their `term`."""
+    random = np.random.default_rng(seed)
+    bad = random.random(n) < rate
+    return pd.DataFrame(
+        {
+            "loan": [f"{seed:02}{row:05}" for row in random.permutation(n)],
+            "rate": random.normal(10 + 4 * bad, 3).round(3),
+            "term": np.where(random.random(n) < 0.25 + 0.35 * bad, "long", "short"),
+            "income": random.lognormal(11, 0.5, n).round(),
+            "status": np.where(bad, "bad", "good"),
+        }
+    )
+
+
 @contextmanager
 def clean_environment(**variables):
     """Keep the developer's own MLflow store out of it, and find this interpreter's commands."""

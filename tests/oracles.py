@@ -6,6 +6,8 @@ from sklearn import metrics
 from knntune.scores import SCORES
 from knntune.tasks.task import Predictions
 
+POSITIVE = 1
+
 
 def _of_classes(metric, **options):
     return lambda y, shares, w: metric(y, shares.argmax(axis=1), sample_weight=w, **options)
@@ -18,6 +20,10 @@ def _of_numbers(metric):
 ORACLES = {
     "accuracy": _of_classes(metrics.accuracy_score),
     "balanced_accuracy": _of_classes(metrics.balanced_accuracy_score),
+    "f1": _of_classes(metrics.f1_score, labels=[POSITIVE], average="macro"),
+    "average_precision": lambda y, shares, w: metrics.average_precision_score(
+        y == POSITIVE, shares[:, POSITIVE], sample_weight=w
+    ),
     "f1_macro": _of_classes(metrics.f1_score, average="macro"),
     "roc_auc": lambda y, shares, w: metrics.roc_auc_score(
         y, shares if shares.shape[1] > 2 else shares[:, 1], multi_class="ovr", sample_weight=w

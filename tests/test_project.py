@@ -11,6 +11,7 @@ import tomllib
 from collections import Counter
 from contextlib import ExitStack
 
+import pandas as pd
 import pytest
 import yaml
 from mlflow import MlflowClient
@@ -96,18 +97,24 @@ def test_mlflow_run_works_from_the_callers_folder(tmp_path):
 def test_the_walkthrough_runs(tmp_path):
     customers(200).rename(columns={SPEND: "spend"}).to_csv(tmp_path / "customers.csv", index=False)
     shutil.copy(tmp_path / "customers.csv", tmp_path / "new_customers.csv")
+    months = [customers(200, seed).rename(columns={SPEND: "spend"}) for seed in range(3)]
+    later = {"february": months[1], "two_months": pd.concat(months[:2]), "march": months[2]}
+    for name, table in later.items():
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
     page = (ROOT / "docs" / "walkthrough.md").read_text()
     ports = {port: str(free_port()) for port in re.findall(r"--port (\d+)", page)}
     page = re.sub("|".join(ports), lambda found: ports[found[0]], page)
 
-    run_id = output = ""
+    run_id, outputs = "", []
     with ExitStack() as servers:
         for block in re.findall(r"```sh\n(.*?)```", page, re.DOTALL):
             if port := re.search(r"--port (\d+)", block):
                 server = started(tmp_path, *shlex.split(block), stdout=subprocess.DEVNULL)
                 wait_for_port(int(port[1]), servers.enter_context(server))
             else:
-                output = run(tmp_path, "sh", "-ec", block.replace("RUN_ID", run_id)).stdout
-                run_id = run_id or "".join(re.findall(r"Run: +(\w+)", output))
-    assert json.loads(output)["predictions"][0] in PLANS
+                outputs.append(run(tmp_path, "sh", "-ec", block.replace("RUN_ID", run_id)).stdout)
+                run_id = "".join(re.findall(r"Run: +(\w+)", outputs[-1])) or run_id
+    served, evaluated, _, exported = outputs[-4:]
+    assert json.loads(served)["predictions"][0] in PLANS
+    assert "On 200 rows" in evaluated and "The alias champion" in exported
     assert len((tmp_path / "predictions.csv").read_text().splitlines()) == 201

@@ -38,6 +38,8 @@ def bad_setting(
         meant = get_close_matches(str(mistake["loc"][-1]), known, n=1)
         advice = suggest(known[meant[0]] if meant else name, known.values())
         return UserError(f"Unknown setting {name!r}{where}. {advice}")
+    if isinstance(own := mistake.get("ctx", {}).get("error"), UserError):
+        return own
     cause = mistake["msg"].removeprefix("Value error, ").rstrip(".")
     return UserError(
         f"Bad value {mistake['input']!r} for {name}{where}: {cause}{'.' * (cause[-1] != '?')}"

@@ -13,7 +13,7 @@ import pytest
 from job import PLANS, SPEND, customers, read_until, run, started
 from knntune.errors import UserError
 from knntune.workflow import tune
-from knntune.workflow.predict import read_model
+from knntune.workflow.models import read_model
 from related import visits
 
 QUICK = ["--config", "quick.yaml", "--trials", "2"]

@@ -5,11 +5,13 @@ from sklearn.ensemble import RandomForestClassifier
 
 from knntune.datasets.loading import make_dataset
 from knntune.evaluation import baselines
-from knntune.evaluation.baselines import FOREST, baseline_estimates
+from knntune.evaluation.baselines import FOREST, baseline_estimates, baseline_rules
+from knntune.scores import SCORES
+from knntune.tasks.task import Aim
 
 
-def answer(train, queries, balanced=False):
-    return baseline_estimates(train, queries, balanced=balanced, seed=0, n_jobs=1)
+def answer(train, queries):
+    return baseline_estimates(train, queries, seed=0, n_jobs=1)
 
 
 def test_categories_blanks_and_large_offsets_are_learned():
@@ -52,10 +54,11 @@ def test_a_large_table_is_sampled_and_its_trees_grown_in_batches(monkeypatch):
     assert 0.9 < (forest.argmax(axis=1) == dataset.targets).mean() < 1
 
 
-def test_balanced_baselines_find_a_rare_class():
+def test_baselines_get_a_rule_that_finds_a_rare_class():
     y = np.arange(500) < 25
     dataset = make_dataset(np.random.default_rng(0).normal(size=(500, 1)) + y[:, None], y)
-    plain, balanced = (
-        answer(dataset, np.array([[1.5]]), b)["logistic regression"] for b in (False, True)
-    )
-    assert plain[0, 1] < 0.5 < balanced[0, 1]
+    rules = baseline_rules(dataset, Aim(SCORES["balanced_accuracy"].gains), seed=0, n_jobs=1)
+    chances = answer(dataset, np.array([[-1.0], [1.5]]))["logistic regression"]
+    assert chances[:, 1].max() < 0.5
+    assert rules["logistic regression"].decide(chances).tolist() == [0, 1]
+    assert not baseline_rules(dataset, Aim(), seed=0, n_jobs=1)

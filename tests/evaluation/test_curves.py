@@ -15,7 +15,7 @@ from knntune.model.fitted import fit_model
 from knntune.neighbors.votes import TAPERS
 from knntune.scores import SCORES
 from knntune.tasks import Classification, Regression
-from oracles import ORACLES, predictions
+from oracles import ORACLES, POSITIVE, predictions
 
 KS = list(range(1, 40, 2))
 VOTES = [(weights, "none") for weights in TAPERS] + [("uniform", "balanced")]
@@ -133,12 +133,18 @@ def test_each_score_is_scikit_learns_for_the_model_at_that_point(scoring, classe
     tables = {Classification: table(5, False, classes), Regression: numbers(classes, False)}
     dataset = weigh(tables[SCORES[scoring].task])
     folds, votes = make_folds(dataset, 3, 0), [("uniform", "none"), ("distance", "sqrt")]
+    if SCORES[scoring].needs_positive:
+        dataset = replace(dataset, task=replace(dataset.task, positive=POSITIVE))
     for curve in Evaluator(dataset, folds, votes, scoring, 2).curves(Geometry(), KS):
         for point in (0, 1, 7, 19):
             expected = []
             for train, valid in folds:
-                model = fit_model(dataset.take(train), curve.at(point))
-                estimates = model.estimate(dataset.values[valid])
+                own, candidate = dataset.take(train), curve.at(point)
+                if SCORES[scoring].counts_decisions:  # Class weights then act as sample weights.
+                    known = own.targets, own.weights, candidate.class_weight
+                    factors = own.task.bin_weights(*known)[own.targets]
+                    own = replace(own, weights=dataset.weights_at(train) * factors)
+                estimates = fit_model(own, candidate).estimate(dataset.values[valid])
                 tested = dataset.targets[valid], estimates, dataset.weights_at(valid)
                 expected.append(ORACLES[scoring](*tested))
                 own = SCORES[scoring].of(predictions(dataset.task, *tested))

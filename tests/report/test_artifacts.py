@@ -2,7 +2,9 @@ import math
 import re
 from base64 import b64decode
 from dataclasses import replace
+from datetime import date
 from html.parser import HTMLParser
+from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -15,7 +17,7 @@ from sklearn.metrics import f1_score
 from knntune.datasets.loading import make_dataset
 from knntune.evaluation.dependence import find_dependence
 from knntune.evaluation.design import AssessmentSettings, make_design
-from knntune.report import write_artifacts
+from knntune.report import Source, write_artifacts
 from knntune.report.canvas import plain_style
 from knntune.report.charts import MOST_CLASSES
 from knntune.report.curve_plot import plot_curve
@@ -29,7 +31,9 @@ from oracles import recalls
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 NAMES = ["<b>x</b>", "[red]", "$5 to $9", "_name", "猫と犬", "مرحبا", "=1+1", "{{ 7 * 7 }}"]
-PLOTS = ["error_against_k.png", "accuracy_against_k.png", "column_weights.svg", "confusion.svg"]
+PLOTS = [f"{name}_against_k.png" for name in ("f1_macro", "error", "accuracy")]
+PLOTS += ["calibration.svg", "confusion.svg"]
+SOURCE = Source(Path("private", "<u>.csv"), None, "abc123")
 
 
 class Page(HTMLParser):
@@ -85,7 +89,7 @@ def report(folder, dataset, weights=None, space=None, trials=1, scoring="accurac
     if weights is not None:
         in_folds = [SimpleNamespace(column_weights=row) for row in weights[1:]]
         study.fold_embeddings[study.best.candidate.geometry] = in_folds
-    write_artifacts(folder, assessment, in_model)
+    write_artifacts(folder, assessment, in_model, SOURCE)
     return SimpleNamespace(
         folder=folder, dataset=dataset, assessment=assessment, weights=in_model, page=Page(folder)
     )
@@ -109,19 +113,35 @@ def test_the_page_holds_its_plots_and_refers_to_nothing_else(made):
 
 def test_the_page_gives_the_verdict_beside_the_baselines(made):
     assessment, table = made.assessment, made.page.tables["baselines"]
-    low, high = assessment.interval
+    low, high = assessment.score_interval
     for text in (*assessment.verdicts, *assessment.notes, f"{low:.2%} to {high:.2%}"):
         assert text in made.page.text
     assert table[1] == [
         "tuned k-NN",
+        f"{assessment.test_score:.2%}",
         f"{assessment.test_error:.2%}",
         "",
-        f"{assessment.test_score:.2%}",
     ]
-    assert {row[0]: row[1] for row in table[2:]} == {
+    assert {row[0]: row[2] for row in table[2:]} == {
         name: f"{error:.2%}" for name, error in assessment.baselines.items()
     }
     assert made.page.tables["trials"][1][0] == str(assessment.study.best.number)
+
+
+def test_a_mailed_page_explains_itself(made):
+    for text in ("<u>.csv", "abc123", str(date.today()), "p says how", "The textbook setting is"):
+        assert text in made.page.text
+    assert "private" not in made.page.text
+    (ks,) = (row[-1] for row in made.page.tables["effects"] if row[0] == "k")
+    assert f"★ {made.assessment.study.best.candidate.k}(" in ks
+    assert "unstable" not in str(made.page.tables["weights"])
+
+
+def test_weights_that_differ_between_folds_are_marked(tmp_path):
+    weights = np.array([[1, 0.8], [1, 0.8], [1, 0.1], [1, 0.9]])
+    _, a, b = report(tmp_path, blobs([0, 1], ["a", "b"]), weights).page.tables["weights"]
+    assert (a[-1], b[-1]) == ("1.00 to 1.00", "0.10 to 0.90, unstable")
+    assert "Chosen" in texts_of(tmp_path / "precision_recall.svg")
 
 
 def test_the_page_says_how_columns_were_read_and_weighed(made):
@@ -179,7 +199,7 @@ def test_a_curve_marks_the_winner_the_rule_of_thumb_and_the_folds(made, name):
         (axes,) = plot_curve(replace(study, rows=np.arange(400)), name).axes
     lines = {line.get_label().split()[0]: line.get_xydata() for line in axes.lines}
     assert np.array_equal(lines["Winner's"].T, [best.ks, best.curves[name]])
-    assert lines["Winner:"].tolist() == [[best.candidate.k, best.metrics[f"cv_{name}"]]]
+    assert axes.lines[-2].get_xydata().tolist() == [[best.candidate.k, best.metrics[f"cv_{name}"]]]
     assert set(lines["√N/2"][:, 0]) == {10}
     band = axes.collections[0].get_paths()[0].vertices[:, 1]
     errors = band if name == "error" else 1 - band
@@ -221,6 +241,6 @@ def test_plots_show_a_part_of_many_long_names_and_the_tables_all(tmp_path):
 def test_the_users_plot_settings_are_neither_used_nor_changed(made, tmp_path):
     with matplotlib.rc_context({"text.usetex": True, "figure.facecolor": "black"}):
         before = matplotlib.rcParams.copy()
-        write_artifacts(tmp_path, made.assessment, made.weights)
+        write_artifacts(tmp_path, made.assessment, made.weights, SOURCE)
         assert repr(dict.items(matplotlib.rcParams.copy())) == repr(dict.items(before))
     assert (tmp_path / PLOTS[0]).read_bytes() == (made.folder / PLOTS[0]).read_bytes()

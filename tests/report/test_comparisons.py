@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from knntune.model.candidate import Candidate
-from knntune.report.comparisons import GRID_KS, effects, error_grid, leaders, ranked
+from knntune.report.comparisons import GRID_KS, effects, leaders, ranked, score_grid
 from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import Trial
 
@@ -29,7 +29,7 @@ def test_the_selection_score_ranks_and_the_first_of_equals_wins():
 
 
 def test_the_grid_has_each_distance_once_and_blanks_past_a_short_curve():
-    grid = error_grid(
+    grid = score_grid(
         study(
             trial(0, [0.1, 0.1]),
             trial(1, [0.5, 0.4], p=math.inf),
@@ -47,7 +47,7 @@ def test_the_grid_has_each_distance_once_and_blanks_past_a_short_curve():
 
 
 def test_a_long_curve_is_thinned_but_keeps_its_ends_and_the_winner():
-    ks = error_grid(study(trial(0, [0.1] * 200, k=301))).ks
+    ks = score_grid(study(trial(0, [0.1] * 200, k=301))).ks
     assert {1, 301, 399} <= set(ks)
     assert len(ks) <= GRID_KS + 1
 

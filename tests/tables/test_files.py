@@ -27,7 +27,10 @@ def grouped(marks):
 
 def assert_reads_like(clean, path):
     """On all three paths: to tune, to test and to predict."""
-    for dataset in (load_dataset(path, TableSettings()), load_like(path, clean, TableSettings())):
+    for dataset in (
+        load_dataset(path, TableSettings()),
+        load_like(path, clean.schema, clean.task, clean.target, TableSettings()),
+    ):
         np.testing.assert_array_equal(dataset.values, clean.values)
         assert dataset.task.classes[dataset.targets].tolist() == TABLE["plan"].tolist()
         assert dataset.rows.tolist() == list(range(1, 41))

@@ -14,7 +14,7 @@ from .samples import LINES, TABLE, among_rows, load, predicted, saved
 def test_a_test_file_appends_its_new_labels(tmp_path, clean):
     rows = TABLE.head(3).assign(plan=["tea.", "beer", None])
     (tmp_path / "test.csv").write_text(saved(rows.iloc[:, ::-1]), "utf-8")
-    test = load_like(tmp_path / "test.csv", clean, TableSettings())
+    test = load_like(tmp_path / "test.csv", clean.schema, clean.task, clean.target, TableSettings())
     assert test.task.classes.tolist() == [*clean.task.classes, "beer"]
     assert test.task.classes[test.targets].tolist() == ["tea", "beer"]
     np.testing.assert_array_equal(test.values, clean.values[:2])
@@ -27,7 +27,7 @@ def test_a_test_file_appends_its_new_labels(tmp_path, clean):
 def test_a_test_file_needs_the_tables_labels(tmp_path, clean, rows, message):
     (path := tmp_path / "test.csv").write_text(saved(rows), "utf-8")
     with pytest.raises(UserError, match=message):
-        load_like(path, clean, TableSettings())
+        load_like(path, clean.schema, clean.task, clean.target, TableSettings())
 
 
 def test_a_file_without_a_header_predicts_with_its_label_or_without(tmp_path, clean):

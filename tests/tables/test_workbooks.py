@@ -22,7 +22,10 @@ def path(request):
 
 def test_a_workbook_reads_like_its_text_file(path):
     text = load_dataset(FOLDER / "table.csv", TableSettings())
-    for dataset in (load_dataset(path, TableSettings()), load_like(path, text, TableSettings())):
+    for dataset in (
+        load_dataset(path, TableSettings()),
+        load_like(path, text.schema, text.task, text.target, TableSettings()),
+    ):
         assert dataset.schema == text.schema
         assert digest(dataset) == digest(text)
         assert "Sheet 'Data' was read" in dataset.notes[0]

@@ -83,7 +83,9 @@ def test_prices_are_read_as_people_type_them(read, tmp_path, spell, sep):
     dataset = read(["NA", *map(spell, prices[1:])], sep=sep)
     np.testing.assert_array_equal(dataset.targets, prices[1:])
     X[:9].assign(y=prices[:9]).to_csv(tmp_path / "test.csv", index=False)
-    test = load_like(tmp_path / "test.csv", dataset, TableSettings())
+    test = load_like(
+        tmp_path / "test.csv", dataset.schema, dataset.task, dataset.target, TableSettings()
+    )
     np.testing.assert_array_equal(test.targets, prices[:9])
 
 

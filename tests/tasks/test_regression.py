@@ -58,9 +58,7 @@ def test_neither_an_offset_nor_a_unit_changes_the_study(offset, scale):
     errors = moved.cv_results_["cv_error"] / scale
     np.testing.assert_allclose(errors, plain.cv_results_["cv_error"], rtol=1e-6)
     one, other = (
-        baseline_estimates(
-            make_dataset(points, t, task=Regression), points, balanced=False, seed=0, n_jobs=1
-        )
+        baseline_estimates(make_dataset(points, t, task=Regression), points, seed=0, n_jobs=1)
         for t in (y, y * scale + offset)
     )
     for name, estimates in one.items():
@@ -107,6 +105,6 @@ def test_the_heavy_rows_decide_what_is_learned(task, heavy):
     model.fit(points, y, sample_weight=weights)
     assert model.feature_weights_[1 - heavy] < 0.3
     dataset = make_dataset(points, y, weights=weights, task=task)
-    rivals = baseline_estimates(dataset, points[:0:-1], balanced=False, seed=0, n_jobs=1)
+    rivals = baseline_estimates(dataset, points[:0:-1], seed=0, n_jobs=1)
     guesses = dataset.task.decide(rivals[task.linear_rival]) > 0.5
     assert np.mean(guesses == (points[:0:-1, heavy] > 0.5)) > 0.95

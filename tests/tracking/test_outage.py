@@ -20,7 +20,7 @@ from job import (
     started,
     wait_until,
 )
-from knntune.workflow.predict import read_model
+from knntune.workflow.models import read_model
 
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 

@@ -19,7 +19,7 @@ from knntune.tuning.budget import Budget
 from knntune.tuning.result import fit_members
 from knntune.tuning.running import run_study
 from knntune.tuning.study_settings import StudySettings
-from knntune.workflow.predict import read_model
+from knntune.workflow.models import read_model
 from oracles import ORACLES
 
 
@@ -75,7 +75,7 @@ def test_each_learner_helps_and_its_model_is_saved_and_fitted_again_alike(task, 
     for name in ("none", learning):
         settings = StudySettings(trials=2, folds=3, space={"metric_learning": name})
         study = run_study(dataset, settings)
-        model = fit_members(dataset, study.rows, [(study.best.candidate, 1.0)], settings)
+        model, _ = fit_members(dataset, study.rows, [(study.best.candidate, 1.0)], settings)
         errors.append(
             np.mean((model.task.decide(model.estimate(queries)) - whole.targets[600:]) ** 2)
         )

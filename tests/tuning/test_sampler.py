@@ -12,7 +12,7 @@ from optuna.visualization import matplotlib as plots
 from job import ROOT
 from knntune import TunedKNNClassifier
 from knntune.datasets.loading import make_dataset
-from knntune.report.comparisons import error_grid
+from knntune.report.comparisons import score_grid
 from knntune.tuning.running import run_study
 from knntune.tuning.study_settings import StudySettings
 
@@ -34,7 +34,7 @@ def test_the_classic_study_tries_a_new_setting_in_each_trial_and_the_report_show
     study = run_study(make_dataset(POINTS, LABELS), StudySettings(trials=40, space=MINKOWSKI))
     tried = [trial.candidate.p for trial in study.trials]
     assert len({trial.candidate for trial in study.trials}) == 40
-    assert tried[:4] == [2, 2, 1, math.inf] and len(set(tried)) == len(error_grid(study).rows) == 39
+    assert tried[:4] == [2, 2, 1, math.inf] and len(set(tried)) == len(score_grid(study).rows) == 39
 
 
 @pytest.mark.parametrize(("low", "high", "exact"), [(1, 4, {1, 2}), (2.5, 3, {2.5})])

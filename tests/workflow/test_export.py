@@ -7,7 +7,7 @@ import pytest
 from job import customers
 from knntune.errors import UserError
 from knntune.workflow.destination import new_model_folder
-from knntune.workflow.predict import read_model
+from knntune.workflow.models import read_model
 
 
 def settings_of(model):

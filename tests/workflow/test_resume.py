@@ -22,7 +22,7 @@ from job import (
     stored_trials,
     wait_until,
 )
-from knntune.workflow.predict import read_model
+from knntune.workflow.models import read_model
 from related import as_table
 
 TUNE = ["tune", "customers.csv", "--config", "quick.yaml"]
@@ -69,7 +69,13 @@ def test_more_trials_extend_a_finished_study(begun, study, client, knntune, tmp_
     assert (winner | {"study.trials": "12"}).items() <= parent.params.items()
     assert parent.metrics["test_error"] == result["test_error"]
     assert knntune("export", run_id, "--out", tmp_path / "model").status == 0
-    for model in (tmp_path / "model", f"runs:/{run_id}/model"):
+    old, new = (client.get_logged_model(each["model_uri"][8:]) for each in (begun, result))
+    assert old.tags["superseded_by"] == result["model_uri"] and "superseded_by" not in new.tags
+    for model, own in ((old, begun), (new, result)):
+        (error,) = (each for each in model.metrics if each.key == "test_error")
+        assert (error.value, error.dataset_name) == (own["test_error"], "customers.csv")
+        assert model.tags["trial"] == ", ".join(str(each["trial"]) for each in own["members"])
+    for model in (tmp_path / "model", result["model_uri"]):
         assert read_model(str(model)).candidate.params == result["best"]
 
 

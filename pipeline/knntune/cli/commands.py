@@ -10,6 +10,7 @@ from typer import Argument, Context, Exit, Option, Typer, launch
 
 from knntune.cli.signals import INTERRUPTED, winding_up
 from knntune.cli.terminal import make_console, print_lines, print_sentences
+from knntune.errors import UserError
 from knntune.halting import Stop
 
 app = Typer(
@@ -39,6 +40,18 @@ Task = Annotated[
     Option(metavar="NAME", help="classification or regression. Default: as the label shows."),
 ]
 Weight = Annotated[str | None, Option(metavar="COL", help="How much each row counts.")]
+Id = Annotated[
+    str | None, Option("--id", metavar="COL", help="The key by which explanations name a row.")
+]
+Scoring = Annotated[
+    str | None,
+    Option(metavar="NAME", help="The score that counts, such as f1, roc_auc or mae."),
+]
+Labelled = Annotated[Path, Argument(help=f"{TABLE_HELP} It must have the label.")]
+KnownTarget = Annotated[
+    str | None, Option("--target", metavar="COL", help="The label. Default: the model's.")
+]
+MODEL_HELP = "A model's folder, or any MLflow model URI."
 Trials = Annotated[int | None, Option(metavar="N", help="The most trials to run.")]
 Seed = Annotated[int | None, Option(metavar="N", help="Same seed, same study.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
@@ -57,13 +70,18 @@ def tune(
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="For the whole run, model included.")
     ] = None,
-    scoring: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="What to tune for, such as f1_macro, roc_auc or mae. Default: accuracy, or rmse.",
-        ),
+    scoring: Scoring = None,
+    positive: Annotated[
+        str | None, Option(metavar="LABEL", help="The class to find. Default: the rarer of two.")
     ] = None,
+    min_precision: Annotated[
+        float | None,
+        Option(metavar="X", help="Flag as many as this precision allows, such as 0.5."),
+    ] = None,
+    min_recall: Annotated[
+        float | None, Option(metavar="X", help="Find at least this share of them, such as 0.8.")
+    ] = None,
+    key: Id = None,
     group: Group = None,
     time: Time = None,
     weight: Weight = None,
@@ -91,11 +109,15 @@ def tune(
             "group": group,
             "time": time,
             "weight": weight,
+            "id": key,
         },
         study={
             "trials": trials,
             "time_limit": time_limit,
             "scoring": scoring,
+            "positive": positive,
+            "min_precision": min_precision,
+            "min_recall": min_recall,
             "split": split,
             "seed": seed,
         },
@@ -131,6 +153,7 @@ def inspect(
     group: Group = None,
     time: Time = None,
     weight: Weight = None,
+    key: Id = None,
     split: Split = None,
     as_json: AsJson = False,
 ) -> None:
@@ -148,6 +171,7 @@ def inspect(
         "group": group,
         "time": time,
         "weight": weight,
+        "id": key,
     }
     settings = load_settings(config, table=options, study={"split": split})
     with progress_bar("Reading the table"):
@@ -178,7 +202,7 @@ def ui(
 
     def show_links(address: str) -> None:
         pages = links(study, address)
-        print_lines(console, [f"{name + ':':<8}{link}" for name, link in pages.items()])
+        print_lines(console, [f"{name + ':':<9}{link}" for name, link in pages.items()])
         if browser and console.is_terminal:
             launch(pages["Trials"])
 
@@ -191,7 +215,7 @@ def ui(
 
 @app.command()
 def export(
-    run_id: Annotated[str, Argument(help="A study, for its winner, or any one trial.")],
+    run_id: Annotated[str, Argument(help="A study, any one trial, or a refit.")],
     out: Annotated[Path, Option(metavar="DIR", help="The MLflow model folder to write.")],
     register: Annotated[
         str | None, Option(metavar="NAME", help="Also put it in MLflow's registry.")
@@ -200,13 +224,25 @@ def export(
     data: Annotated[
         Path | None, Option(metavar="FILE", help="The study's table, if it has moved.")
     ] = None,
+    if_better: Annotated[
+        Path | None, Option(metavar="DATA", help="Move the alias only for a win on this file.")
+    ] = None,
 ) -> None:
     """Write the model of a study, or of one trial, to a folder."""
     from knntune.cli.progress import progress_bar
-    from knntune.workflow.export import export
+    from knntune.cli.standings import show_contest
+    from knntune.workflow.export import Registration, export
 
+    if if_better and not register:
+        raise UserError("--if-better decides whether an alias moves. Name the model in --register.")
     with progress_bar("Exporting"):
-        done = export(run_id, out, data, register, alias)
+        done = export(
+            run_id, out, data, Registration(register, alias, if_better) if register else None
+        )
+    if done.contest:
+        show_contest(make_console(), done.contest)
+        outcome = "moves to this model" if done.contest.winner == 0 else "stays where it was"
+        print_lines(make_console(), [f"The alias {alias} {outcome}.", ""])
     print_sentences(make_console(stderr=True), (f"Warning: {text}" for text in done.warnings))
     print_lines(
         make_console(),
@@ -220,14 +256,66 @@ def export(
 
 
 @app.command()
+def evaluate(
+    data: Labelled,
+    models: Annotated[list[str], Argument(metavar="MODEL...", help=MODEL_HELP)],
+    scoring: Scoring = None,
+    target: KnownTarget = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score models on new labelled rows, and say which is best."""
+    from knntune.cli import standings
+    from knntune.cli.progress import progress_bar
+    from knntune.workflow.evaluate import evaluate
+    from knntune.workflow.models import read_model
+    from knntune.workflow.settings import load_settings
+
+    settings = load_settings(config, table={"target": target}, study={"scoring": scoring})
+    with progress_bar("Evaluating"):
+        contest = evaluate(data, [(uri, read_model(uri)) for uri in models], settings)
+    standings.show_contest(make_console(stderr=as_json), contest)
+    if as_json:
+        print(json.dumps(standings.as_json(contest)))
+
+
+@app.command()
+def refit(
+    context: Context,
+    model: Annotated[str, Argument(help=MODEL_HELP)],
+    data: Labelled,
+    out: Annotated[Path, Option(metavar="DIR", help="The MLflow model folder to write.")],
+    target: KnownTarget = None,
+    config: Config = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fit a model's settings on new rows, with no search."""
+    from knntune.cli import refit_summary
+    from knntune.cli.progress import progress_bar
+    from knntune.workflow.refit import refit
+    from knntune.workflow.settings import load_settings
+
+    settings = load_settings(config, table={"target": target})
+    with progress_bar("Fitting") as bar:
+        done = refit(model, data, out, settings, bar.on_table)
+    program = context.find_root().command_path
+    refit_summary.show_refit(make_console(stderr=as_json), done, out, program)
+    if as_json:
+        print(json.dumps({"run_id": done.run_id, "model_uri": done.model_uri} | done.scores))
+
+
+@app.command()
 def predict(
-    model: Annotated[str, Argument(help="A model's folder, or any MLflow model URI.")],
+    model: Annotated[str, Argument(help=MODEL_HELP)],
     data: Annotated[Path, Argument(help=TABLE_HELP)],
     out: Annotated[
         Path | None, Option(metavar="FILE", help="CSV or .parquet. Default: standard output.")
     ] = None,
     explain: Annotated[
         bool, Option("--explain", help="Add each row's neighbours, and flag far rows.")
+    ] = False,
+    why: Annotated[
+        bool, Option("--why", help="Add one sentence of explanation, without the lists.")
     ] = False,
     keep: Annotated[
         list[str] | None, Option(metavar="COL", help="Copy a column to the output. Repeatable.")
@@ -242,7 +330,15 @@ def predict(
     settings = load_settings(config).table
     # A live bar would draw over rows that go to the same terminal.
     with progress_bar("Predicting", live=out is not None or not sys.stdout.isatty()) as bar:
-        notes = predict(model, data, out, settings, explain, keep or [], bar.on_rows)
+        notes = predict(
+            model,
+            data,
+            out,
+            settings,
+            "neighbors" if explain else "reason" if why else "answer",
+            keep or [],
+            bar.on_rows,
+        )
     print_sentences(make_console(stderr=True), notes)
 
 

@@ -67,16 +67,14 @@ class Standing:
         self._latest = monotonic()
 
     def describe(self, trial: Trial) -> str:
-        """Its error, the study's score if that is another, and what decides among equals."""
+        """The study's score, its error if that is another, and what decides among equals."""
         card = self._card
         scores = card.shown | ({} if card.smooth is card.error else {card.smooth.name: card.smooth})
         spelt = "  ".join(_spell(trial, *each) for each in scores.items())
         return f"  trial {trial.number:>3}  {spelt}  {trial.candidate.describe()}"
 
     def __str__(self) -> str:
-        parts = (
-            [f"best {_spell(self.best, *list(self._card.shown.items())[-1])}"] if self.best else []
-        )
+        parts = [f"best {_spell(self.best, *self._card.lead)}"] if self.best else []
         if self._stop.requested:
             parts.append("stopping")
         elif self._seconds_left() < inf:

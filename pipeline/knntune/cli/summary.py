@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from rich.console import Console
 
-from knntune.cli.terminal import plain, print_lines, print_sentences, print_table
+from knntune.cli.terminal import finite, plain, print_lines, print_sentences, print_table
 from knntune.errors import some_of
 from knntune.tuning.assessment import WINNER, Assessment
 from knntune.tuning.result import StudyResult
@@ -20,8 +20,7 @@ BAR_WIDTH = 20
 
 def as_json(outcome: Outcome) -> dict[str, Any]:
     assessment, best = outcome.assessment, outcome.assessment.study.best
-    # JSON has no NaN, which is what an undefined score is.
-    scores = {name: score if score == score else None for name, score in assessment.scores.items()}
+    scores = {name: finite(score) for name, score in assessment.scores.items()}
     return {
         "run_id": outcome.run_id,
         "model_uri": outcome.model_uri,
@@ -32,16 +31,19 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         "members": [{"trial": t.number, "share": share} for t, share in assessment.study.members],
         "cv_error": best.metrics["cv_error"],
         "test_error": assessment.test_error,
-        "test_error_interval": [end if end < math.inf else None for end in assessment.interval],
+        "test_error_interval": list(map(finite, assessment.interval)),
         "scoring": assessment.card.chosen.name,
         "test_score": scores.pop(WINNER),
+        "test_score_interval": list(map(finite, assessment.score_interval)),
         "baseline_scores": scores,
+        "positive": assessment.study.task.goal.positive,
+        "threshold": assessment.study.task.threshold,
         "split": assessment.split,
         "leaks": assessment.leaks,
         "assessment": assessment.method,
         "baseline_errors": assessment.baselines,
         "verdicts": assessment.verdicts,
-        "notes": [*assessment.caveats, *assessment.notes],
+        "notes": [*assessment.decision, *assessment.caveats, *assessment.notes],
         "journal": str(outcome.journal),
         "logged": outcome.logged,
     }
@@ -84,11 +86,11 @@ def show_outcome(console: Console, outcome: Outcome, program: str) -> None:
         )
 
 
-def _describe_blend(study: StudyResult) -> str:
-    lines = (
-        f"{share:4.0%} trial {t.number}: {t.candidate.describe()}\n" for t, share in study.members
-    )
-    return f"Blend:    {(' ' * 10).join(lines)}" if study.blend else ""
+def _describe_blend(study: StudyResult) -> list[str]:
+    return [
+        f"{'' if at else 'Blend:':<10}{share:4.0%} trial {t.number}: {t.candidate.describe()}"
+        for at, (t, share) in enumerate(study.blend.members if study.blend else ())
+    ]
 
 
 def _show_weights(console: Console, outcome: Outcome) -> None:
@@ -124,30 +126,30 @@ def _show_review(console: Console, assessment: Assessment) -> None:
 
 
 def _show_scores(console: Console, assessment: Assessment) -> None:
-    error, *others = assessment.card.shown.values()
+    columns, study = assessment.columns, assessment.study
+    headers = ["On the same test rows", *(score.heading for score, *_ in columns)]
     rows = [
-        [name, error.spell(value), *(each.spell(assessment.scores[name]) for each in others)]
-        for name, value in assessment.errors.items()
+        [name, *(s.spell(values[name]) for s, values, _ in columns)] for name in assessment.errors
     ]
-    headers = ["On the same test rows", error.heading, *(each.heading for each in others)]
     print_table(console, headers, rows)
     console.print()
     print_sentences(console, [*assessment.notes, *assessment.verdicts])
 
-    study = assessment.study
-    figures = (
-        assessment.test_error,
-        *assessment.interval,
-        (study.blend or study.best).metrics["cv_error"],
-    )
-    tested, low, high, tuned = map(error.spell, figures)
-    console.print(
+    lines = [
         f"\nWinner:   {study.best.candidate.describe()} "
-        f"(trial {study.best.number}, of {len(study.trials)})\n{_describe_blend(study)}"
-        f"{error.heading + ':':<10}{tested} on test rows (95% interval {low} to {high}); "
-        f"{tuned} in tuning",
-        style="bold",
-    )
+        f"(trial {study.best.number}, of {len(study.trials)})",
+        *_describe_blend(study),
+    ]
+    for name, (score, values, interval) in zip(assessment.card.shown, columns, strict=True):
+        on_folds = (study.blend or study.best).metrics[f"cv_{name}"]
+        tested, low, high, tuned = map(score.spell, (values[WINNER], *interval, on_folds))
+        lines.append(
+            f"{score.heading + ':':<9} {tested} on test rows (95% interval {low} to {high})"
+            + f"; {tuned} in tuning" * (score is columns[0][0])
+        )
+    console.print("\n".join(lines), style="bold")
+    if assessment.decision:
+        print_sentences(console, [f"Decision: {' '.join(assessment.decision)}"])
     split, *leaks = assessment.caveats
     print_sentences(console, [f"Split:    {split}"])
     if assessment.dependence.is_found:

@@ -1,5 +1,6 @@
 """Printing in which users' labels and column names stay text."""
 
+import math
 from collections.abc import Iterable
 
 from rich import box
@@ -20,6 +21,11 @@ def make_console(stderr: bool = False) -> Console:
 def plain(value: object) -> str:
     """Text with its control characters spelt out, so that it cannot steer the terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(value))
+
+
+def finite(figure: float) -> float | None:
+    """For JSON, which has neither infinity nor the NaN of an undefined score."""
+    return figure if math.isfinite(figure) else None
 
 
 def print_sentences(console: Console, sentences: Iterable[str]) -> None:

@@ -13,7 +13,7 @@ from knntune.datasets.fingerprints import fingerprints
 from knntune.errors import UserError
 from knntune.tables.cells import CellError, text_of
 from knntune.tables.schema import Column, Schema
-from knntune.tasks.task import Floats, Targets, Task
+from knntune.tasks.task import Floats, Predictions, Targets, Task
 
 RELATIONS = ("groups", "times", "places", "records", "parents")
 # Places are cut into units of this length, so that few related rows lie across a cut.
@@ -46,6 +46,8 @@ class Dataset:
     notes: tuple[str, ...] = ()
     aside: pd.DataFrame | None = None  # The cells of left-out columns, which may hold a key.
     pinned: frozenset[str] = frozenset()  # Columns that are never left out.
+    key: str | None = None  # The column that the user knows the rows by,
+    keys: NDArray[np.object_] | None = None  # and its cells, as they are spelt.
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -62,6 +64,13 @@ class Dataset:
     def weights_at(self, positions: NDArray[np.intp]) -> NDArray[np.float64]:
         return np.ones(len(positions)) if self.weights is None else self.weights[positions]
 
+    def predicted(
+        self, positions: NDArray[np.intp], estimates: Floats, decided: Targets | None = None
+    ) -> Predictions:
+        """A model's answers for some of the rows, beside their truth."""
+        known = self.rows[positions], self.targets[positions], self.weights_at(positions)
+        return Predictions(self.task, *known, self.task.widened(estimates), decided)
+
     @cached_property
     def fingerprints(self) -> NDArray[np.uint64]:
         return fingerprints(self.values)
@@ -70,7 +79,7 @@ class Dataset:
         """Some of the rows, with the schema and the task of the whole."""
         if len(positions) == len(self) and np.array_equal(positions, np.arange(len(self))):
             return self
-        names = ("values", "targets", "rows", "weights", *RELATIONS)
+        names = ("values", "targets", "rows", "weights", "keys", *RELATIONS)
         arrays = {name: getattr(self, name) for name in names}
         taken = {name: array[positions] for name, array in arrays.items() if array is not None}
         aside = None if self.aside is None else self.aside.iloc[positions]

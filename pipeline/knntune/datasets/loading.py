@@ -1,6 +1,6 @@
 """From a user's file, frame or array to a `Dataset`."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from pyarrow import default_memory_pool
 from knntune.datasets.dataset import Dataset, check_weights
 from knntune.errors import UserError, suggest
 from knntune.tables.cells import CellError, as_texts, distinct, find_names, folded, text_of
-from knntune.tables.exclusions import GIVES_GROUPS, GIVES_TIMES, GIVES_WEIGHTS, NO_KEYS
+from knntune.tables.exclusions import GIVES_GROUPS, GIVES_KEYS, GIVES_TIMES, GIVES_WEIGHTS, NO_KEYS
 from knntune.tables.files import find_column, hints_of, reading
 from knntune.tables.fitting import fit_schema
 from knntune.tables.inference import Hints, read_numbers, respelled
@@ -34,9 +34,13 @@ class _Kept(NamedTuple):
     notes: tuple[str, ...]
 
 
-def load_dataset(path: Path | str, settings: TableSettings) -> Dataset:
-    """Read a table to tune on, and decide what its label means and what each column is."""
+def load_dataset(path: Path | str, settings: TableSettings, only: Sequence[str] = ()) -> Dataset:
+    """Read a table to tune on, and decide what its label means and what each column is.
+
+    If `only` names columns, no other is used.
+    """
     roles = {
+        GIVES_KEYS: settings.id,
         GIVES_GROUPS: settings.group,
         GIVES_TIMES: settings.time,
         GIVES_WEIGHTS: settings.weight,
@@ -48,10 +52,10 @@ def load_dataset(path: Path | str, settings: TableSettings) -> Dataset:
         frame = source.whole()
         if frame.empty:
             raise UserError("The table is empty: it needs a header and rows.")
-        group, time, weight = (n and find_column(frame, n) for n in roles.values())
+        key, group, time, weight = (n and find_column(frame, n) for n in roles.values())
         left_out = {find_column(frame, name): "left out on request" for name in settings.drop}
         left_out |= {
-            name: why for name, why in zip((group, time, weight), roles, strict=True) if name
+            name: why for name, why in zip((key, group, time, weight), roles, strict=True) if name
         }
         if settings.target:
             target = find_column(frame, settings.target)
@@ -60,52 +64,59 @@ def load_dataset(path: Path | str, settings: TableSettings) -> Dataset:
             source.notes.append(f"The last column, {target!r}, is the label.")
         if target in left_out:
             raise UserError(
-                f"{target!r} is the label, so it cannot be a drop, group, time or weight too."
+                f"{target!r} is the label, so it cannot be a drop, id, group, time or weight too."
             )
         kinds = {find_column(frame, name): kind for name, kind in settings.kinds.items()}
+        if only:
+            wanted = {target, *(find_column(frame, name) for name in only)}
+            others = (name for name in frame.columns if name not in wanted)
+            left_out = dict.fromkeys(others, "not among the model's columns") | left_out
         hints = replace(hints_of(source), kinds=kinds, left_out=left_out)
         weights = read_numbers(frame, weight, hints)[1] if weight else None
         kept = _keep(frame, weights, lambda rows: _read_label(rows, target, hints, settings.task))
         groups, times = (frame[name] if name else None for name in (group, time))
         dataset = _build(frame.drop(columns=target), kept, target, hints, groups, times)
+        dataset = replace(dataset, key=key, keys=_keys(frame[key].iloc[kept.rows]) if key else None)
     del frame, groups, times
     default_memory_pool().release_unused()  # Arrow would keep twice the table's size for reuse.
     return replace(dataset, notes=(*source.notes, *dataset.notes))
 
 
-def load_like(path: Path | str, dataset: Dataset, settings: TableSettings) -> Dataset:
-    """Read a test file by the dataset's schema. It has its own group codes, and no times."""
-    with reading(path, settings, [*dataset.schema.names, dataset.target]) as source:
+def load_like(
+    path: Path | str, schema: Schema, task: Task, label: str, settings: TableSettings
+) -> Dataset:
+    """Read a test file as an earlier table was read. It has its own group codes, and no times."""
+    with reading(path, settings, [*schema.names, label, *filter(None, [settings.id])]) as source:
         frame, hints = source.whole(), hints_of(source)
-        target, group, weight = (
+        target, key, group, weight = (
             name and next(iter(frame.columns[find_names([name], frame.columns)[0]]), None)
-            for name in (dataset.target, settings.group, settings.weight)
+            for name in (label, settings.id, settings.group, settings.weight)
         )
         if not target:
-            raise UserError(f"A test file needs the label's column, {dataset.target!r}. Add it.")
+            raise UserError(f"A test file needs the label's column, {label!r}. Add it.")
         if settings.weight and not weight:
             raise UserError(
                 f"A test file needs the weights' column, {settings.weight!r}. Add it, with 1 in "
                 "every row to count them alike."
             )
         weights = read_numbers(frame, weight, hints)[1] if weight else None
-        kept = _keep(
-            frame, weights, lambda rows: dataset.task.read_like(TargetColumn(rows, target, hints))
-        )
+        kept = _keep(frame, weights, lambda rows: task.read_like(TargetColumn(rows, target, hints)))
         if not len(kept.rows):
-            raise UserError(f"No row has a label in {dataset.target!r}, so none can be tested.")
+            raise UserError(f"No row has a label in {label!r}, so none can be tested.")
         frame = frame.iloc[kept.rows]
-        values = respelled(dataset.schema, frame, hints).encode(frame)
+        values = respelled(schema, frame, hints).encode(frame)
     return Dataset(
         values,
         kept.label.targets,
         kept.label.task,
-        dataset.schema,
-        dataset.target,
+        schema,
+        label,
         kept.rows + 1,
         kept.weights,
         groups=_group_codes(frame[group]) if group else None,
         notes=(*source.notes, *kept.notes),
+        key=key,
+        keys=_keys(frame[key]) if key else None,
     )
 
 
@@ -214,6 +225,13 @@ def _last_column(frame: pd.DataFrame, left_out: Collection[str]) -> str:
         if name not in left_out and not trace:
             return name
     raise UserError("No column is left for the label: leave fewer out.")
+
+
+def _keys(cells: pd.Series) -> NDArray[np.object_]:
+    codes, values = distinct(cells)
+    return np.array([cell if isinstance(cell, str) else text_of(cell) for cell in values], object)[
+        codes
+    ]
 
 
 def _group_codes(cells: pd.Series) -> NDArray[np.int64]:

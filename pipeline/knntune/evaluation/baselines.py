@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from knntune.datasets.dataset import Dataset
 from knntune.evaluation.sampling import sample_rows
+from knntune.evaluation.splits import make_folds
 from knntune.halting import checkpoint
-from knntune.tasks.task import Floats
+from knntune.tasks.task import Aim, Floats, Task
 
 TEXTBOOK, FOREST = "textbook k-NN", "random forest"  # The task names the other two.
 
@@ -47,15 +48,15 @@ def _row_seconds(rows: int, columns: int, classes: int) -> float:
 
 
 def baseline_estimates(
-    train: Dataset, queries: Floats, *, balanced: bool, seed: int | None, n_jobs: int
+    train: Dataset, queries: Floats, *, seed: int | None, n_jobs: int
 ) -> dict[str, Floats]:
-    """Each baseline's estimates. `balanced` weighs all classes alike."""
+    """Each baseline's estimates."""
     task = train.task
     constant = np.tile(task.constant(train.targets, train.weights), (len(queries), 1))
     if not trains_on_all(len(train)):
         train = train.take(sample_rows(train.strata, SAMPLED_ROWS / len(train), favour_rare=False))
     references, queries = _standardised(train.values, queries, train.schema.n_categories > 0)
-    linear, forest = task.rivals(balanced)
+    linear, forest = task.rivals()
     n_jobs = n_jobs if len(train) >= MIN_ROWS_FOR_THREADS else 1
     with warnings.catch_warnings():
         # A baseline is taken as it comes: advice on mending it would only puzzle the user.
@@ -65,6 +66,22 @@ def baseline_estimates(
             task.linear_rival: _linear(linear, train, references, queries),
             FOREST: _forest(forest.set_params(n_jobs=n_jobs), train, references, queries, seed),
         }
+
+
+def baseline_rules(train: Dataset, aim: Aim, *, seed: int, n_jobs: int) -> dict[str, Task]:
+    """The linear model's and the forest's, if k-NN has one. They are tuned alike, on two folds."""
+    if not (task := train.task).has_rule(aim):
+        return {}
+    folds = make_folds(train, 2, seed)
+    parts = [
+        baseline_estimates(train.take(own), train.values[valid], seed=seed, n_jobs=n_jobs)
+        for own, valid in folds
+    ]
+    rows = np.concatenate([valid for _, valid in folds])
+    return {
+        name: task.with_rule(train.predicted(rows, np.vstack([p[name] for p in parts])), aim)
+        for name in (task.linear_rival, FOREST)
+    }
 
 
 def _standardised(

@@ -10,13 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from knntune.datasets.dataset import Dataset
-from knntune.evaluation.curves import balanced_weights, mean_over_folds
+from knntune.evaluation.curves import mean_over_folds
 from knntune.evaluation.sampling import Fold, scored_weights
 from knntune.learners.embedding import Embedding
 from knntune.model.candidate import Candidate
 from knntune.model.fitted import Member
 from knntune.scores import Scorecard
-from knntune.tasks.task import Floats, Predictions
+from knntune.tasks.task import Aim, Floats, Predictions
 
 _STEPS = 10  # So no member has less than a tenth, which would not repay its search.
 
@@ -53,13 +53,12 @@ def choose_shares(
     dataset: Dataset,
     folds: Sequence[Fold],
     members: Sequence[list[Floats]],
-    card: Scorecard,
     most: int,
 ) -> Floats:
     """One for each of `members`, starting from the first. At most `most` are above 0."""
     products = np.zeros((len(members), len(members)))
     for fold, *averages in zip(folds, *members, strict=True):
-        truth, weights = dataset.targets[fold.scored], balanced_weights(fold, dataset, card.chosen)
+        truth, weights = dataset.targets[fold.scored], scored_weights(fold, dataset)
         residuals = np.array([dataset.task.residuals(each, truth) for each in averages])
         products += np.einsum("aij,bij,i->ab", residuals, residuals, weights)
     picks = np.eye(len(members))
@@ -74,16 +73,14 @@ def choose_shares(
 
 
 def score_blend(
-    dataset: Dataset, folds: Sequence[Fold], averages: list[Floats], card: Scorecard
+    dataset: Dataset, folds: Sequence[Fold], averages: list[Floats], card: Scorecard, aim: Aim
 ) -> dict[str, float]:
     """The scorecard's curves and its smooth score, as means over the folds, like a trial's."""
     tests = [held_out(dataset, [fold], [own]) for fold, own in zip(folds, averages, strict=True)]
-    balanced = [
-        replace(test, weights=balanced_weights(fold, dataset, card.chosen))
-        for fold, test in zip(folds, tests, strict=True)
-    ]
-    measured = {name: (score, tests) for name, score in card.curves.items()}
+    if card.chosen.counts_decisions and (aim.gain or aim.class_weight != "none"):
+        task = dataset.task.calibrated(held_out(dataset, folds, averages), aim)
+        tests = [replace(t, decided=task.decide(task.conclude(t.estimates))) for t in tests]
     return {
-        name: mean_over_folds(np.array([score.of(test) for test in on]), score).item()
-        for name, (score, on) in (measured | {card.smooth.name: (card.smooth, balanced)}).items()
+        f"cv_{name}": mean_over_folds(np.array([score.of(test) for test in tests]), score).item()
+        for name, score in (card.curves | {card.smooth.name: card.smooth}).items()
     }

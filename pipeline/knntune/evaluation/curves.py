@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knntune.datasets.dataset import Dataset
-from knntune.evaluation.sampling import Fold, Sample, sample_folds, scored_weights
+from knntune.evaluation.sampling import Sample, sample_folds, scored_weights
 from knntune.evaluation.splits import Split
 from knntune.learners.embedding import Embedding
 from knntune.learners.lineage import Lineage, Step
@@ -38,7 +38,7 @@ class Curve:
     scores: dict[str, Floats]  # The scorecard's curves.
     smooth: Floats  # Its smooth score.
     smoothing: Floats
-    by_fold: dict[str, Floats]  # (folds, ks), of the error and of the score of fit.
+    by_fold: dict[str, Floats]  # The same, as (folds, ks).
 
     def at(self, point: int) -> Candidate:
         return replace(self.candidate, k=self.ks[point], smoothing=float(self.smoothing[point]))
@@ -97,25 +97,28 @@ class Evaluator:
         training, task, at = dataset.take(fold.train), dataset.task, np.array(ks)
         member = Member.of(training, Candidate(**vars(geometry)), embedding, threads)
         voters = member.voters
-        votes = [voters.vote(*vote) for vote in self._votes]
+        # Class weights bear on decisions alone. All other scores hear the plain vote.
+        ways = list(dict.fromkeys([*self._votes, *((vote, "none") for vote, _ in self._votes)]))
+        votes = [voters.vote(*way) for way in ways]
+        scores = self._scores
         truth, weights = dataset.targets[fold.scored], scored_weights(fold, dataset)
-        balanced = balanced_weights(fold, dataset, card.chosen)
 
         def parts(poll: Poll, block: slice) -> dict[str, Any]:
             answers = task.count(poll, at, truth[block], weights[block], card.chosen.ranks_rows)
-            smooth = card.smooth.part(replace(answers, weights=balanced[block]))
-            return {name: score.part(answers) for name, score in card.curves.items()} | {
-                _SMOOTH: smooth
-            }
+            return {name: score.part(answers) for name, score in scores.items()}
 
         def read(found: Neighbors, block: slice) -> list[dict[str, Any]]:
             return [parts(poll, block) for poll in voters.ballots.polls(found, votes)]
 
         queries = member.embed(dataset.values[fold.scored], threads)
-        return [
-            {n: s.total(reduce(add, (part[n] for part in blocks))) for n, s in self._scores.items()}
-            for blocks in zip(*voters.query(queries, ks[-1], read, threads), strict=True)
-        ]
+        blocks = zip(*voters.query(queries, ks[-1], read, threads), strict=True)
+        heard = dict(zip(ways, blocks, strict=True))
+
+        def total(name: str, vote: str, class_weight: str) -> Floats:
+            own = heard[vote, class_weight if scores[name].counts_decisions else "none"]
+            return scores[name].total(reduce(add, (part[name] for part in own)))
+
+        return [{name: total(name, *way) for name in scores} for way in self._votes]
 
     def average(self, geometry: Geometry, ks: list[int], folds: list[FoldScores]) -> list[Curve]:
         candidates = [
@@ -141,18 +144,16 @@ class Evaluator:
         means = {name: mean_over_folds(by_fold[name], score) for name, score in scores.items()}
         judge = self._scoring if len(means[self._scoring]) > 1 else _SMOOTH
         best = scores[judge].gain(means[judge]).argmax(axis=0)
-        curves = {
-            name: m[best.clip(max=len(m) - 1), np.arange(len(ks))] for name, m in means.items()
-        }
-        smooth, kept = curves.pop(_SMOOTH), {n: by_fold[n] for n in ("error", task.fit_score)}
+        curves = {name: _at(each[None], best)[0] for name, each in means.items()}
+        smooth, kept = curves.pop(_SMOOTH), {n: _at(by_fold[n], best) for n in curves}
         return Curve(candidate, ks, curves, smooth, task.smoothings[best], kept)
 
 
-def balanced_weights(fold: Fold, dataset: Dataset, score: Score) -> Floats:
-    """The scored rows' weights for the smooth score, which weighs the classes as `score` does."""
-    task, valid = dataset.task, (dataset.targets[fold.valid], dataset.weights_at(fold.valid))
-    bins = task.ballots(dataset.targets[fold.scored], None).bins
-    return scored_weights(fold, dataset) * task.bin_weights(*valid, score.class_weight)[bins]
+def _at(folds: Floats, smoothings: NDArray[np.intp]) -> Floats:
+    """(folds, ks): a score that is given for each smoothing, at the one that each k takes."""
+    if folds.ndim == 2:
+        return folds
+    return folds[:, smoothings.clip(max=folds.shape[1] - 1), np.arange(len(smoothings))]
 
 
 def mean_over_folds(folds: Floats, score: Score) -> Floats:

@@ -11,6 +11,7 @@ from scipy.special import stdtrit
 
 from knntune.datasets.dataset import Dataset
 from knntune.evaluation.splits import Rows
+from knntune.scores.score import Score
 from knntune.tasks.task import MeanLoss, Predictions, effective_rows
 
 UPPER_QUANTILE = 0.975
@@ -45,6 +46,22 @@ def error_interval(
     variance = float(residuals @ residuals) * len(sizes) / (len(sizes) - 1)
     quantile = stdtrit(freedom, UPPER_QUANTILE) * inflation**0.5
     return test.task.error_bounds(MeanLoss(mean, variance, *effective, quantile))
+
+
+def score_interval(
+    test: Predictions, score: Score, clusters: Rows, inflation: float = 1.0
+) -> tuple[float, float]:
+    """At 95%, for any score."""
+    if score.of_error:
+        low, high = sorted(map(score.of_error, error_interval(test, clusters, inflation)))
+        return low, high
+    margins = paired_margins(lambda rows: {"": score.of(test.take(rows))}, clusters, inflation)
+    if np.isnan(margin := margins.item()) or np.isnan(value := score.of(test)):
+        return score.bounds
+    if margin == 0 and score.unit != "target":  # The rule of three, for the rarest kind of row.
+        margin = 3 / np.unique(test.task.strata(test.truth), return_counts=True)[1].min()
+    low, high = np.clip([value - margin, value + margin], *score.bounds).tolist()
+    return low, high
 
 
 def paired_margins(

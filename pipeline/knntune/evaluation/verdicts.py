@@ -31,9 +31,9 @@ def compare(
     `repeated` marks the test rows that repeat a training row, which k-NN need only look up. A lead
     must hold without them, unless they are the rule. `sampled` rivals trained on fewer rows.
     """
-    signs = _signs(winner, rivals, score, np.arange(len(clusters)), clusters, inflation)
+    signs = lead_signs(winner, rivals, score, np.arange(len(clusters)), clusters, inflation)
     if repeated is not None and 0 < repeated.mean() < MOSTLY_REPEATS:
-        fresh = _signs(winner, rivals, score, np.flatnonzero(~repeated), clusters, inflation)
+        fresh = lead_signs(winner, rivals, score, np.flatnonzero(~repeated), clusters, inflation)
         signs = {name: min(sign, max(0, fresh[name])) for name, sign in signs.items()}
     ahead = [name for name in rivals if signs[name] < 0]
     level = [name for name in rivals if signs[name] == 0]
@@ -51,10 +51,12 @@ def compare(
     ]
     if winner.task.constant_rival in ahead + level:
         sentences.append("Nothing shows that k-NN does better than ignoring the columns.")
+        if score.name == winner.task.default_score:
+            sentences += winner.task.advice()
     return sentences
 
 
-def _signs(
+def lead_signs(
     winner: Predictions,
     rivals: Mapping[str, Predictions],
     score: Score,
@@ -62,7 +64,7 @@ def _signs(
     clusters: Rows,
     inflation: float,
 ) -> dict[str, int]:
-    """For each rival, 1 if k-NN leads it on `rows` beyond chance, -1 if it trails so, or else 0."""
+    """For each rival, 1 if `winner` leads it on `rows` beyond chance, -1 if it trails so, or 0."""
     clusters = np.unique(clusters[rows], return_inverse=True)[1]
 
     def leads(among: Rows) -> dict[str, float]:
@@ -73,7 +75,7 @@ def _signs(
 
     def differs_enough(rival: Predictions) -> bool:
         """A few rows that differ, or that have all the weight, can lead with no spread at all."""
-        differing = clusters[winner.predicted[rows] != rival.predicted[rows]]
+        differing = clusters[winner.task.losses(winner)[rows] != rival.task.losses(rival)[rows]]
         count = len(np.unique(differing)) if score.counts_decisions else np.inf
         return min(count, effective_rows(winner.weights[rows])) >= FEWEST_DIFFERING
 

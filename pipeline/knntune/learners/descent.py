@@ -34,7 +34,7 @@ from knntune.tasks.task import Floats, Targets, Task
 Points = NDArray[np.float32]
 
 # Set by benchmarks/accuracy.py.
-_BATCH, _LARGEST_BATCH = 768, 2048  # Between them, a batch is an eighth of the rows.
+_BATCH, _LARGEST_BATCH = 640, 2048  # Between them, a batch is an eighth of the rows.
 _STRIP = 128  # Rows whose distances to the whole batch are held at once, to stay in cache.
 
 
@@ -46,8 +46,12 @@ class Batch:
     targets: Points  # Padded to whole vectors.
     places: Points  # A row cannot pick one that is less than 1 from it: itself, or a relative.
 
-    def loss(self, points: Points) -> tuple[float, Points]:
-        """The mean loss of the batch's points, and its gradient."""
+    def loss(self, points: Points, only_for_scales: bool = False) -> tuple[float, Points]:
+        """The mean loss of the batch's points, and its gradient.
+
+        `only_for_scales` saves a third of the work. The gradient is then right only in what it says
+        of stretching each dimension, which is the sum over the rows of its product with the points.
+        """
         size, width = len(points), len(self.targets)
         padded = np.zeros((width, points.shape[1]), np.float32)
         padded[:size] = points
@@ -60,8 +64,9 @@ class Batch:
             strip = points[start : start + _STRIP]
             pairs = strip @ padded.T
             _soften(pairs, start, *known, misses, pulls)
-            gradient -= pairs.T @ strip
-            gradient[start : start + len(strip)] -= pairs @ padded
+            gradient[start : start + len(strip)] -= (1 + only_for_scales) * (pairs @ padded)
+            if not only_for_scales:
+                gradient -= pairs.T @ strip
         value, slope = loss.total(float(self.weights @ loss.each(misses)) / size)
         return value, (gradient + pulls[:, None] * padded)[:size] * np.float32(2 * slope / size)
 

@@ -12,10 +12,9 @@ _SMALLEST_OF_CLASSES, _SMALLEST_OF_NUMBERS = 2, 5  # The rows of a node that is 
 def _fit(training: Training) -> Trees:
     grower, task = Grower(training), training.task
     smallest = _SMALLEST_OF_NUMBERS if task.has_order else _SMALLEST_OF_CLASSES
+    targets, tries = task.soft_targets(training.targets), _TRIES / training.penalty**0.5
     for _ in range(TREES):
-        grower.grow(
-            task.soft_targets(training.targets), task.has_order, _TRIES / training.penalty, smallest
-        )
+        grower.grow(targets, task.has_order, tries, smallest)
     return Trees(*grower.arrays())
 
 

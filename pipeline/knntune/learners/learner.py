@@ -26,7 +26,7 @@ class Training:
     weights: Floats  # Sample weights that average 1.
     places: NDArray[np.number] | None  # Rows less than 1 apart are related. None if none are.
     observations: float  # How many independent rows these are worth. Divide a penalty by it.
-    penalty: float  # A factor for the learner's own regularisation, which a study searches.
+    penalty: float = 1.0  # A factor for the learner's regularisation, which a study searches.
 
     def batches(self) -> Iterator[Batch]:
         """For a descent on the task's loss. Drawing one lets a time limit cut in."""

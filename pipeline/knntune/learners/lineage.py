@@ -29,6 +29,7 @@ Rows = NDArray[np.intp]
 # From more rows than these, a sample is taken: it gives a scaler three digits, and the batches of
 # a descent cover no more.
 MOST_SCALED, MOST_LEARNED = 200_000, 50_000
+_MOST_KEPT = 4_000_000  # Cells of the points on offer.
 
 
 class Step(NamedTuple):
@@ -59,6 +60,7 @@ class Lineage:
     def __init__(self, dataset: Dataset, train: Rows, most_rows: int = MOST_LEARNED) -> None:
         self._dataset, self._train, self._most_rows = dataset, train, most_rows
         self._fits: dict[Step, Fit] = {}
+        self._first_offer: tuple[Embedding, tuple[Embedding, Training]] | None = None
 
     def has(self, step: Step) -> bool:
         return step in self._fits
@@ -85,7 +87,8 @@ class Lineage:
 
     def _learn(self, learner: Learner, penalty: float, basis: Fit) -> Fit:
         checkpoint()
-        offered, training = self._offer(basis.scaled, penalty)
+        offered, training = self._offer(basis.scaled)
+        training = replace(training, penalty=penalty)
         if not np.ptp(training.points, axis=0).any() and not learner.metric:
             return basis
         weights = basis.feature_weights
@@ -101,8 +104,16 @@ class Lineage:
         embedding = replace(embedding, column_weights=_spreads(embedding, training.points))
         return Fit(embedding, basis.scaled, weights)
 
-    def _offer(self, scaled: Embedding, penalty: float) -> tuple[Embedding, Training]:
-        """All features on offer, and the rows to learn from."""
+    def _offer(self, scaled: Embedding) -> tuple[Embedding, Training]:
+        """All features on offer, and the rows to learn from. The first are kept, if few."""
+        if self._first_offer and self._first_offer[0] is scaled:
+            return self._first_offer[1]
+        offer = self._make_offer(scaled)
+        if not self._first_offer and offer[1].points.size <= _MOST_KEPT:
+            self._first_offer = scaled, offer
+        return offer
+
+    def _make_offer(self, scaled: Embedding) -> tuple[Embedding, Training]:
         dataset, rows, units = self._dataset, self._learned_rows, self._units
         task, targets, weights = dataset.task, dataset.targets[rows], dataset.weights_at(rows)
         weights /= weights.mean()
@@ -123,7 +134,6 @@ class Lineage:
             weights,
             places,
             float(size),
-            penalty,
         )
 
     @cached_property

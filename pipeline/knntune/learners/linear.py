@@ -8,7 +8,7 @@ from knntune.learners.network import MOST_DIMENSIONS, Network, learn_network
 LINEAR = Learner(
     "linear",
     "learned linear map",
-    fit=partial(learn_network, relu_units=0, steps=50),
+    fit=partial(learn_network, relu_units=0, steps=32),
     transform=Network,
     most_dimensions=MOST_DIMENSIONS,
     is_slow=True,

@@ -8,7 +8,7 @@ from knntune.learners.network import MOST_DIMENSIONS, Network, learn_network
 NONLINEAR = Learner(
     "nonlinear",
     "learned nonlinear map",
-    fit=partial(learn_network, relu_units=96, steps=90),
+    fit=partial(learn_network, relu_units=96, steps=64),
     transform=Network,
     most_dimensions=MOST_DIMENSIONS,
     is_slow=True,

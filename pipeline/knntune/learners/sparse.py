@@ -21,7 +21,7 @@ def _prune(training: Training, weights: Points) -> Points:
     price, rows = np.log(len(variances) + 1) / training.observations, points[batch.rows] * weights
 
     def cost(count: int) -> float:
-        return batch.loss(rows[:, (places < count) & (weights > 0)])[0] + count * price
+        return batch.loss(rows[:, (places < count) & (weights > 0)], True)[0] + count * price
 
     counts = np.unique(np.geomspace(1, np.count_nonzero(variances), 16).round())
     return learn_weights(training, weights * (places < min(counts, key=cost)))

@@ -33,6 +33,11 @@ class Stack:
             axes = np.linalg.eigh(points.T @ points).eigenvectors[:, -width:]
         return cls(tuple(parts), axes / len(parts) ** 0.5)
 
+    @property
+    def dimensions(self) -> int:
+        """Of one fold's points."""
+        return max(part.dimensions for part in self.parts)
+
     @cached_property
     def column_weights(self) -> Floats:
         weights = np.mean([part.column_weights for part in self.parts], axis=0)

@@ -26,9 +26,8 @@ def learn_weights(training: Training, start: Points | None = None) -> Points:
     for pace, batch in schedule(steps, training.batches()):
         alive, gradient = np.flatnonzero(weights), np.zeros_like(weights)
         rows = points[batch.rows].take(alive, axis=1)
-        gradient[alive] = (
-            np.einsum("ij,ij->j", batch.loss(rows * weights[alive])[1], rows) + penalty
-        )
+        slopes = batch.loss(rows * weights[alive], only_for_scales=True)[1]
+        gradient[alive] = np.einsum("ij,ij->j", slopes, rows) + penalty
         # Large weights move by a factor and small ones by an amount, so that they can reach 0.
         reach = weights + 0.5 * np.sqrt(np.square(weights).mean())
         moved = weights - pace * _RATE * reach * each.step(gradient * np.sqrt(reach))

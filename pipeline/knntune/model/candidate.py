@@ -50,7 +50,7 @@ class Candidate(Geometry):
 
     k: int = 1
     vote: str = "uniform"
-    class_weight: str = "none"
+    class_weight: str = "none"  # It bears on the decision, and not on the probabilities.
     smoothing: float = 0.0  # The share of probability that is spread evenly over the classes.
 
     @property
@@ -80,7 +80,7 @@ class Candidate(Geometry):
             None if self.metric_learning == "none" else LEARNERS[self.metric_learning].description,
             None if self.penalty == 1 else f"penalty {self.penalty:.2g}",
             f"{self.vote} votes",
-            None if self.class_weight == "none" else f"{self.class_weight} class weights",
+            None if self.class_weight == "none" else f"{self.class_weight} decisions",
         )
         return ", ".join(filter(None, parts))
 

@@ -1,7 +1,7 @@
 """A tuned model: raw rows in, answers out."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
@@ -62,7 +62,7 @@ class Member:
     ) -> "Member":
         references = _embed(training.values, candidate, embedding, training.rows, threads)
         known = training.task, training.targets, training.weights
-        voters = Voters(references, *known, candidate.searched_by, candidate.p)
+        voters = Voters(references, *known, *distance_of(candidate, embedding))
         return cls(candidate, embedding, voters, training.rows, share)
 
     def embed(self, values: Floats, threads: int) -> Floats:
@@ -103,7 +103,7 @@ class Member:
 
     @cached_property
     def _vote(self) -> Vote:
-        return self.voters.vote(self.candidate.vote, self.candidate.class_weight)
+        return self.voters.vote(self.candidate.vote)
 
     @cached_property
     def _far(self) -> float:
@@ -115,12 +115,28 @@ class Member:
 
 
 @dataclass(frozen=True, eq=False)
+class Origin:
+    """What a model was fitted on, and how. One of format 2 or earlier does not say."""
+
+    target: str | None = None  # The name of the label.
+    values: Floats | None = None  # The encoded training rows.
+    key: str | None = None
+    keys: NDArray[np.object_] | None = None
+    settings: dict[str, Any] = field(default_factory=dict)  # Of its study, to fit it again.
+
+    @classmethod
+    def of(cls, training: Dataset, settings: dict[str, Any]) -> "Origin":
+        return cls(training.target, training.values, training.key, training.keys, settings)
+
+
+@dataclass(frozen=True, eq=False)
 class Model:
     """Its members hold the same training rows, and their shares sum to 1."""
 
     schema: Schema
     task: Task
     members: tuple[Member, ...]  # The best single one comes first.
+    origin: Origin = field(default_factory=Origin)
     n_jobs: int | None = -1
 
     @property
@@ -133,8 +149,12 @@ class Model:
         weights = np.sum([m.share * m.embedding.column_weights for m in self.members], axis=0)
         return weights / weights.max()
 
+    @property
+    def shares(self) -> list[tuple[Candidate, float]]:
+        return [(member.candidate, member.share) for member in self.members]
+
     def describe(self) -> str:
-        return describe_blend([(member.candidate, member.share) for member in self.members])
+        return describe_blend(self.shares)
 
     def encode(self, frame: Any) -> Floats:
         with using_cores(self.n_jobs):
@@ -179,12 +199,17 @@ def _summed(why: Explanation) -> Explanation:
     return Explanation._make([why.estimates, *sort(lists, np.argsort(-sums, 1, "stable")), why.far])
 
 
+def distance_of(geometry: Geometry, embedding: Embedding | Stack) -> tuple[Any, float]:
+    """Its metric and p. Along one dimension every p gives the same distance, and 2 is fastest."""
+    return geometry.searched_by, 2.0 if embedding.dimensions == 1 else geometry.p
+
+
 def fit_model(dataset: Dataset, candidate: Candidate, n_jobs: int | None = -1) -> Model:
-    """Fit a candidate on all rows, just as a study fits it on a fold's. It is not calibrated."""
+    """Fit a candidate on all rows, as a study does on a fold's: with no calibration or rule."""
     if candidate.k > len(dataset):
         raise UserError(f"k is {candidate.k}, but there are only {len(dataset)} rows. Lower k.")
     member = Member.of(dataset, candidate, fit_embedding(dataset, candidate), count_threads(n_jobs))
-    return Model(dataset.schema, dataset.task, (member,), n_jobs)
+    return Model(dataset.schema, dataset.task, (member,), Origin.of(dataset, {}), n_jobs)
 
 
 def fit_embedding(dataset: Dataset, geometry: Geometry) -> Embedding:

@@ -15,7 +15,7 @@ from knntune.learners import LEARNERS
 from knntune.learners.embedding import under
 from knntune.learners.stack import from_state
 from knntune.model.candidate import Candidate, Metric, describe_blend
-from knntune.model.fitted import Member, Model
+from knntune.model.fitted import Member, Model, Origin, distance_of
 from knntune.model.voters import Voters
 from knntune.tables.cells import text_of
 from knntune.tables.schema import Schema
@@ -31,18 +31,24 @@ def save_model(model: Model, folder: Path) -> None:
     if any(member.candidate.metric not in get_args(Metric) for member in model.members):
         raise UserError("A model whose metric is a function cannot be saved. Use a named metric.")
     folder.mkdir(parents=True, exist_ok=True)
+    origin = model.origin
     description = {
         "format_version": FORMAT_VERSION,
         "task": model.task.name,
         "label": model.task.to_dict(),
         "members": [{"candidate": m.candidate.to_dict(), "share": m.share} for m in model.members],
         "schema": model.schema.to_dict(),
+        "origin": {"target": origin.target, "key": origin.key, "settings": origin.settings},
     }
     (folder / "model.json").write_text(json.dumps(description, indent=1, default=np.generic.item))
     first = model.members[0]
     arrays = {"rows": first.rows, "targets": first.voters.targets}
     if first.voters.weights is not None:
         arrays["sample_weights"] = first.voters.weights
+    if origin.values is not None:
+        arrays["values"] = _compact(origin.values)
+    if origin.keys is not None:
+        arrays["keys"] = np.frombuffer(json.dumps(origin.keys.tolist()).encode(), np.uint8)
     for number, member in enumerate(model.members):
         own = member.embedding.state() | {"references": _compact(member.voters.references)}
         arrays |= {f"{number}.{name}": array for name, array in own.items()}
@@ -70,10 +76,11 @@ def load_model(folder: Path) -> Model:
         with np.load(folder / "arrays.npz") as file:
             arrays = dict(file)
         for _, upgrade in _MIGRATIONS[version - 1 :]:
-            arrays = upgrade(arrays)
+            arrays = upgrade(arrays, description)
         task = TASKS[description["task"]].from_dict(description["label"], arrays["targets"])
+        origin = _origin(description["origin"], arrays)
         members = (_member(*each, arrays, task) for each in enumerate(description["members"]))
-        return Model(Schema.from_dict(description["schema"]), task, tuple(members))
+        return Model(Schema.from_dict(description["schema"]), task, tuple(members), origin)
     except UserError:
         raise
     except (OSError, EOFError, BadZipFile, ZlibError, LookupError, TypeError, ValueError) as error:
@@ -93,6 +100,15 @@ def _read_description(folder: Path) -> tuple[Plain, int]:
     return description, version
 
 
+def _origin(saved: Plain, arrays: Plain) -> Origin:
+    values, keys = arrays.get("values"), arrays.get("keys")
+    return Origin(
+        **saved,
+        values=None if values is None else values.astype(np.float64, copy=False),
+        keys=None if keys is None else np.array(json.loads(keys.tobytes()), object),
+    )
+
+
 def _member(number: int, saved: Plain, arrays: Plain, task: Task) -> Member:
     own, candidate = under(f"{number}.", arrays), Candidate.from_dict(saved["candidate"])
     learning = candidate.metric_learning
@@ -100,9 +116,8 @@ def _member(number: int, saved: Plain, arrays: Plain, task: Task) -> Member:
         raise UserError(f"The model's learned metric, {learning!r}, is unknown. Upgrade knntune.")
     embedding = from_state(own, None if learning == "none" else LEARNERS[learning].transform)
     known = task, arrays["targets"], arrays.get("sample_weights")
-    voters = Voters(
-        own["references"].astype(np.float64, copy=False), *known, candidate.searched_by, candidate.p
-    )
+    references = own["references"].astype(np.float64, copy=False)
+    voters = Voters(references, *known, *distance_of(candidate, embedding))
     return Member(candidate, embedding, voters, arrays["rows"], saved["share"])
 
 
@@ -117,7 +132,7 @@ def _description_1_to_2(old: Plain) -> Plain:
     return old | {"class_names": [text_of(c) if isinstance(c, float) else str(c) for c in classes]}
 
 
-def _arrays_1_to_2(old: Plain) -> Plain:
+def _arrays_1_to_2(old: Plain, description: Plain) -> Plain:
     """Format 1 took values of any size as they came."""
     return old | {"margins": np.full(len(old["numeric"]), np.inf)}
 
@@ -129,12 +144,19 @@ def _description_2_to_3(old: Plain) -> Plain:
         "label": {name: old[name] for name in ("classes", "class_names", "classes_dtype")},
         "members": [{"candidate": old["candidate"], "share": 1.0}],
         "schema": old["schema"],
+        "origin": {},
     }
 
 
-def _arrays_2_to_3(old: Plain) -> Plain:
-    """Format 2 held a network's direct and output weights as one matrix, which might be empty."""
-    shared = {"rows": old.pop("rows"), "targets": old.pop("labels")}
+def _arrays_2_to_3(old: Plain, description: Plain) -> Plain:
+    """Format 2 held a network's direct and output weights as one matrix, which might be empty.
+
+    Its class weights multiplied the votes, as sample weights do.
+    """
+    shared = {"rows": old.pop("rows"), "targets": (targets := old.pop("labels"))}
+    if (class_weight := description["members"][0]["candidate"]["class_weight"]) != "none":
+        task = TASKS[description["task"]].from_dict(description["label"], targets)
+        shared["sample_weights"] = task.bin_weights(targets, None, class_weight)[targets]
     hidden, biases, mix = old.pop("hinges"), old.pop("biases"), old.pop("mix")
     old["feature_weights"] = old.pop("weights")
     if mix.size:

@@ -95,10 +95,8 @@ def _least_sum(sums: Floats, rows: NDArray[np.int32], k: int, counts: NDArray[np
     """A little less than the k-th largest, so that few more rows than k need ranking."""
     if len(rows) < max(2 * k, _BUCKETS):
         return 0.0
-    bits, top = (
-        sums.view(np.int64),
-        _ONE >> _SHIFT,
-    )  # Floats above 0 are in the order of their bits.
+    # Floats above 0 are in the order of their bits.
+    bits, top = sums.view(np.int64), _ONE >> _SHIFT
     for bucket in range(_BUCKETS):
         counts[bucket] = 0
     for row in rows:

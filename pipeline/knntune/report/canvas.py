@@ -4,6 +4,7 @@ Margins are worked out beforehand, in inches, as a layout engine would draw each
 """
 
 import re
+import textwrap
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -19,9 +20,10 @@ from matplotlib.transforms import Bbox
 # Blue and orange stay apart under every common colour blindness.
 BLUE, ORANGE, INK, GREY, PALE = "#1f6cb0", "#d9730d", "#1d2733", "#66717e", "#d5dae0"
 
-WIDTH = 8.0  # of a figure, unless its plot needs more
+WIDTH = 4.2  # of a figure, unless its plot needs more; a phone shows it nearly at full size
 EDGE = 0.2  # around it
-HEADING = 0.75  # the title and its subtitle
+HEADING, LINE = 0.55, 0.17  # the title, and each line of its subtitle
+CHARACTER = 0.072
 LONGEST_NAME = 36  # characters
 
 _STYLE: dict[Any, Any] = {
@@ -29,7 +31,7 @@ _STYLE: dict[Any, Any] = {
     "axes.edgecolor": GREY,
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "figure.dpi": 125,
+    "figure.dpi": 190,
     "font.size": 9,
     "grid.color": "#eceff2",
     "legend.frameon": False,
@@ -50,10 +52,12 @@ def plain_style() -> Iterator[None]:
 
 def new_figure(title: str, subtitle: str, width: float, height: float) -> Figure:
     """A figure with this much room under its heading."""
-    figure = Figure((max(width, WIDTH), height + HEADING))
-    top, inches = height + HEADING, figure.dpi_scale_trans
-    figure.text(EDGE, top - 0.32, title, size=12, weight="bold", transform=inches)
-    figure.text(EDGE, top - 0.54, subtitle, color=GREY, transform=inches)
+    width = max(width, WIDTH)
+    lines = textwrap.wrap(subtitle, int((width - 2 * EDGE) / CHARACTER))
+    figure = Figure((width, top := height + HEADING + LINE * len(lines)))
+    inches = figure.dpi_scale_trans
+    figure.text(EDGE, top - 0.3, title, size=10.5, weight="bold", transform=inches)
+    figure.text(EDGE, top - 0.4, "\n".join(lines), color=GREY, va="top", transform=inches)
     return figure
 
 

@@ -5,6 +5,7 @@ from functools import singledispatch
 import numpy as np
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
 from knntune.report.canvas import (
@@ -18,14 +19,16 @@ from knntune.report.canvas import (
     fit_names,
     new_figure,
 )
-from knntune.tasks.task import Confusions, Scatter
+from knntune.tasks.task import Confusions, Scatter, Tradeoff
 
 MOST_CLASSES = 30  # More would not leave room for the counts.
 DARKEST = 0.6  # The opacity on which dark text can still be read.
 SIDE, LARGEST_CELL = 6.0, 0.9
 DIGIT, LINE, GAP = 0.075, 0.3, 0.08
 MOST_POINTS = 5000  # More would only hide each other.
-LEFT, BOTTOM, HEIGHT = 1.0, 0.7, 3.6
+MOST_MARKED = 20  # Points of a line.
+LEFT, BOTTOM, HEIGHT = 0.9, 0.6, 2.6
+LEGEND = 0.3
 
 
 @singledispatch
@@ -45,7 +48,25 @@ def _plot_scatter(chart: Scatter) -> Figure:
     ends = np.array([chart.x[shown].min(), chart.x[shown].max()])
     axes.plot(ends, chart.slope * ends, color=ORANGE, lw=1.2)
     axes.set(xlabel=chart.x_name, ylabel=chart.y_name)
+    axes.xaxis.set_major_locator(MaxNLocator(4))
     axes.grid()
+    return figure
+
+
+@plot_chart.register
+def _plot_tradeoff(chart: Tradeoff) -> Figure:
+    figure = new_figure(chart.title, chart.subtitle, WIDTH, BOTTOM + LEGEND + HEIGHT)
+    axes = add_axes(figure, LEFT, BOTTOM + LEGEND, WIDTH - LEFT - 2 * EDGE, HEIGHT)
+    styles = ((".-", BLUE, 5), ("--", GREY, 0), ("*", ORANGE, 15))
+    for (label, line), (style, colour, size) in zip(chart.lines.items(), styles, strict=False):
+        size *= len(line[0]) <= MOST_MARKED
+        axes.plot(*line, style, color=colour, ms=size, lw=1.2, clip_on=False, label=label)
+    axes.set(xlabel=chart.x_name, ylabel=chart.y_name, xlim=(0, None), ylim=(0, None))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(PercentFormatter(1))
+    axes.grid()
+    figure.legend(loc="lower center", ncols=3, columnspacing=1)
     return figure
 
 

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from knntune.report.canvas import BLUE, EDGE, GREY, INK, ORANGE, PALE, WIDTH, add_axes, new_figure
 from knntune.tuning.result import StudyResult
 
-LEFT, BOTTOM, HEIGHT = 0.8, 1.0, 2.9
+LEFT, BOTTOM, HEIGHT = 0.8, 1.25, 2.3
 
 
 def plot_curve(study: StudyResult, name: str) -> Figure:
@@ -19,14 +19,15 @@ def plot_curve(study: StudyResult, name: str) -> Figure:
     best, textbook, tuning_rows = study.best, study.trials[0], len(study.rows)
     score = study.settings.scorecard.curves[name]
     title, winner = (
-        f"Cross-validated {score.title} against k",
+        f"{score.heading} against k, on the folds",
         f"Winner: {best.candidate.describe()}",
     )
     figure = new_figure(title, winner, WIDTH, BOTTOM + HEIGHT)
     axes = add_axes(figure, LEFT, BOTTOM, WIDTH - LEFT - EDGE, HEIGHT)
 
     axes.plot(best.ks, best.curves[name], ".-", color=BLUE, zorder=3, label="Winner's curve")
-    band = best.ks, np.fmin.reduce(best.by_fold[name]), np.fmax.reduce(best.by_fold[name])
+    folds = best.by_fold.get(name, best.curves[name][None])  # Old journals keep only the error's.
+    band = best.ks, np.fmin.reduce(folds), np.fmax.reduce(folds)
     spread: dict[str, Any] = {"color": BLUE, "alpha": 0.15, "label": "Its best to worst fold"}
     one_k = len(best.ks) == 1
     if one_k:
@@ -43,18 +44,18 @@ def plot_curve(study: StudyResult, name: str) -> Figure:
         axes.add_artist(line).set_label("Other trials")
 
     k, value, rule = best.candidate.k, best.metrics[f"cv_{name}"], math.sqrt(tuning_rows) / 2
-    label = f"Winner: {score.spell(value)} at k={k}"
+    label = f"{score.spell(value)} at k={k}"
     axes.plot(k, value, "*", color=ORANGE, mec="white", ms=16, zorder=4, clip_on=False, label=label)
-    axes.axvline(rule, color=INK, ls=":", lw=1, label=f"√N/2 = {rule:.1f}, for N = {tuning_rows:,}")
+    axes.axvline(rule, color=INK, ls=":", lw=1, label=f"√N/2 = {rule:.1f}")
 
     axes.set_xlim(0, 1 + 1.02 * max(*best.ks, *textbook.ks, rule))
     axes.set(xlabel="k, the number of neighbours", ylabel=score.heading)
-    axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     if score.unit == "share":
         low, high = axes.get_ylim()
         axes.set_ylim(max(low, -0.001), min(high, 1.001))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(axis="y")
-    figure.legend(loc="lower center", ncols=3, columnspacing=3)
+    figure.legend(loc="lower center", ncols=2, columnspacing=1)
     return figure

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from matplotlib.ticker import PercentFormatter
 
-from knntune.report.canvas import BLUE, EDGE, GREY, ORANGE, WIDTH, add_axes, new_figure, plain_style
+from knntune.report.canvas import BLUE, EDGE, GREY, ORANGE, add_axes, new_figure, plain_style
 from knntune.tuning.noise_experiment import Decline
 
-LEFT, BOTTOM, HEIGHT, TITLE = 0.7, 0.9, 2.8, 0.25
+WIDTH, LEFT, BOTTOM, HEIGHT, TITLE = 8.0, 0.7, 0.9, 2.8, 0.25
 TITLES = {"line": "Side of a line", "scores": "Pass or fail", "table": "Your table"}
 
 

@@ -2,6 +2,9 @@
 
 from base64 import b64encode
 from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -9,14 +12,28 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from knntune.datasets.identity import digest
 from knntune.report import comparisons
 from knntune.tasks.task import Review
-from knntune.tuning.assessment import Assessment
+from knntune.tuning.assessment import WINNER, Assessment
+from knntune.tuning.trials import WHAT_DECIDES
 
 MOST_COLUMNS = 1000  # Keeps the page small enough to mail.
+MOST_WEIGHTS = 15
 MEDIA_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
 
 
+class Source(NamedTuple):
+    """Where a report comes from. The page names the files, and not their folders."""
+
+    data: Path | None
+    test: Path | None
+    run_id: str
+
+
 def render_page(
-    assessment: Assessment, review: Review, columns: pd.DataFrame, plots: Mapping[str, bytes]
+    assessment: Assessment,
+    review: Review,
+    columns: pd.DataFrame,
+    plots: Mapping[str, bytes],
+    source: Source,
 ) -> str:
     """`columns` is the table of `columns_table`, and `plots` holds each plot by its file's name."""
     environment = Environment(
@@ -27,11 +44,12 @@ def render_page(
         lstrip_blocks=True,
     )
     study, card = assessment.study, assessment.card
-    in_percent = card.error.unit == "share"
+    name, lead = card.lead
+    in_percent = lead.unit == "share"
     environment.filters |= {
         "commas": "{:,}".format,
-        "error": card.error.spell,
-        "cell": (lambda error: f"{100 * error:.1f}") if in_percent else card.error.spell,
+        "lead": lead.spell,
+        "cell": (lambda value: f"{100 * value:.1f}") if in_percent else lead.spell,
         "score": card.chosen.spell,
     }
     return environment.get_template("report.html").render(
@@ -39,12 +57,19 @@ def render_page(
         digest=digest(assessment.dependence.table),
         summary=study.dataset.summary(),
         card=card,
+        lead=lead,
+        lead_name=name,
+        source=source,
+        today=date.today(),
+        tuned=WINNER,
+        what_decides=WHAT_DECIDES,
+        weights=comparisons.weight_ranges(columns)[:MOST_WEIGHTS],
         cell_unit=", in %" * in_percent,
         review=review,
         assessment=assessment,
         study=study,
         plots={name: _data_uri(name, content) for name, content in plots.items()},
-        grid=comparisons.error_grid(study),
+        grid=comparisons.score_grid(study),
         effects=comparisons.effects(study),
         ranked=comparisons.ranked(study.trials),
         leaders=comparisons.leaders(study.trials),

@@ -28,6 +28,7 @@ def curves_table(trials: Sequence[Trial]) -> pd.DataFrame:
 def predictions_table(test: Predictions) -> pd.DataFrame:
     """One row for each test row, with all that any of the scores needs."""
     table = test.task.answer_table(test.estimates, "spelt")
+    table["prediction"] = test.task.decode(test.predicted, "spelt")
     table.insert(0, "row", test.rows)
     table.insert(1, "truth", test.task.decode(test.truth, "spelt"))
     if (test.weights != 1).any():

@@ -4,12 +4,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from knntune.report.canvas import BLUE, EDGE, GREY, INK, WIDTH, add_axes, fit_names, new_figure
+from knntune.report.canvas import BLUE, EDGE, GREY, INK, add_axes, fit_names, new_figure
 from knntune.tables.schema import Schema
 
 TITLE = "Column weights"
 MOST_COLUMNS = 30  # What can be read at a glance.
-ROW, BOTTOM, GAP, RIGHT, BARS = 0.22, 0.6, 0.1, 2.2, 3.0
+WIDTH, ROW, BOTTOM, GAP, RIGHT, BARS = 8.0, 0.22, 0.6, 0.1, 2.2, 3.0
 
 
 def plot_weights(

@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from knntune.scores.accuracy import ACCURACY, ERROR_RATE
+from knntune.scores.average_precision import AVERAGE_PRECISION
 from knntune.scores.balanced_accuracy import BALANCED_ACCURACY
 from knntune.scores.brier import BRIER
+from knntune.scores.f1 import F1
 from knntune.scores.f1_macro import F1_MACRO
 from knntune.scores.log_loss import LOG_LOSS
 from knntune.scores.mae import MAE
@@ -18,8 +20,10 @@ SCORES = {
     for score in (
         ACCURACY,
         BALANCED_ACCURACY,
+        F1,
         F1_MACRO,
         ROC_AUC,
+        AVERAGE_PRECISION,
         LOG_LOSS,
         RMSE,
         MAE,
@@ -44,10 +48,18 @@ class Scorecard(NamedTuple):
 
     @property
     def shown(self) -> dict[str, Score]:
-        """The error, and the chosen score if that says something else."""
+        """The score that leads, and then the error if that says something else."""
         if self.chosen.name == self.chosen.task.default_score:
             return {"error": self.error}
-        return {"error": self.error, self.chosen.name: self.chosen}
+        return {self.chosen.name: self.chosen, "error": self.error}
+
+    @property
+    def plotted(self) -> dict[str, Score]:
+        return self.shown | {self.fit.name: self.fit}
+
+    @property
+    def lead(self) -> tuple[str, Score]:
+        return next(iter(self.shown.items()))
 
 
 def scorecard(scoring: str) -> Scorecard:

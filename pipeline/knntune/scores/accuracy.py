@@ -26,6 +26,8 @@ ACCURACY = Score(
     total=_accuracy,
     unit="share",
     counts_decisions=True,
+    bounds=(0, 1),
+    of_error=lambda error: 1 - error,
 )
 ERROR_RATE = replace(
     ACCURACY,
@@ -33,4 +35,5 @@ ERROR_RATE = replace(
     title="error",
     larger_is_better=False,
     total=_error_rate,
+    of_error=float,
 )

@@ -19,5 +19,6 @@ BALANCED_ACCURACY = Score(
     total=_total,
     unit="share",
     counts_decisions=True,
-    class_weight="balanced",
+    needs_rule=True,
+    bounds=(0, 1),
 )

@@ -19,5 +19,6 @@ F1_MACRO = Score(
     total=_total,
     unit="share",
     counts_decisions=True,
-    class_weight="sqrt",
+    needs_rule=True,
+    bounds=(0, 1),
 )

@@ -21,4 +21,6 @@ def _total(blocks: _Part) -> Floats:
     return 1 - squares.sum(axis=0) / (spread if np.ptp(truth) else np.nan)
 
 
-R2 = Score("r2", "R²", Regression, larger_is_better=True, part=_part, total=_total)
+R2 = Score(
+    "r2", "R²", Regression, larger_is_better=True, part=_part, total=_total, bounds=(-np.inf, 1)
+)

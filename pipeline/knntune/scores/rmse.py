@@ -11,6 +11,7 @@ RMSE = Score(
     Regression,
     larger_is_better=False,
     unit="target",
+    of_error=float,
     aliases=("neg_root_mean_squared_error",),
     **mean_of(lambda answers: answers.residuals**2, then=np.sqrt),
 )

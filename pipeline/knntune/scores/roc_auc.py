@@ -39,5 +39,6 @@ ROC_AUC = Score(
     part=lambda answers: [(answers.truth, answers.weights, answers.probabilities)],
     total=_total,
     ranks_rows=True,
+    bounds=(0, 1),
     when_undefined=0.5,
 )

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from knntune.errors import rounded
-from knntune.tasks.task import Floats, Predictions, Task
+from knntune.tasks.task import Answers, Floats, Predictions, Task
 
 _DIGITS = 12
 
@@ -31,8 +31,12 @@ class Score:
     # It depends on the decisions alone, so it moves in jumps and needs a smooth score beside it.
     counts_decisions: bool = False
     ranks_rows: bool = False  # It compares rows with each other, so it keeps all their estimates.
-    # The class weights nearest to its own view of the classes. If it has any, all are searched.
-    class_weight: str = "none"
+    # The likeliest class does not serve it. So trials try class weights, and a rule is tuned.
+    needs_rule: bool = False
+    decides_by: "Score | None" = None  # The score that a rule is tuned for in its place.
+    needs_positive: bool = False  # It is about one class.
+    bounds: tuple[float, float] = (0, math.inf)
+    of_error: Callable[[float], float] | None = None  # If it follows from the task's error.
     when_undefined: float = 0.0  # For a study in which no fold defines it.
     aliases: tuple[str, ...] = ()  # scikit-learn's names for it.
 
@@ -42,6 +46,9 @@ class Score:
 
     def of(self, test: Predictions) -> float:
         return float(self.total(self.part(test.task.answers(test))).flat[0])
+
+    def gains(self, answers: Answers) -> Floats:
+        return self.gain(self.total(self.part(answers)))
 
     def gain(self, value: Any) -> Any:
         """The score with the sign that makes larger better."""

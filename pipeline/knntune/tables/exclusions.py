@@ -29,7 +29,7 @@ FOLLOWING = 4
 
 EMPTY, CONSTANT, LABEL_COPY = "empty", "constant", "a copy of the label"
 GIVES_GROUPS, GIVES_TIMES = "gives the groups", "gives the order in time"
-GIVES_WEIGHTS = "gives the sample weights"
+GIVES_WEIGHTS, GIVES_KEYS = "gives the sample weights", "gives the keys"
 # A column that is left out for any other reason may still show which rows belong together.
 NO_KEYS = (EMPTY, CONSTANT, LABEL_COPY, GIVES_GROUPS, GIVES_TIMES, GIVES_WEIGHTS)
 

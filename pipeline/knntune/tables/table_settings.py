@@ -20,6 +20,7 @@ class TableSettings(BaseModel):
     group: str | None = Field(None, description="Rows that share this value stay together.")
     time: str | None = Field(None, description="Earlier rows train, and later rows test.")
     weight: str | None = Field(None, description="How much each row counts.")
+    id: str | None = Field(None, description="The key by which explanations name a row.")
     kinds: dict[str, Literal["numeric", "categorical", "datetime"]] = Field(
         {}, description="How to read these columns, which are then never left out."
     )

@@ -1,7 +1,7 @@
 """Classification: the targets are classes, and the estimates are their probabilities."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -9,22 +9,26 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from knntune.errors import UserError, some_of
+from knntune.errors import UserError, some_of, suggest
 from knntune.neighbors.compiling import kernel, read_only, step
 from knntune.neighbors.votes import Ballots, Poll, offset_of, tied_amount, vote_terms, weight_of
-from knntune.tables.cells import quoted
+from knntune.tables.categories import Categories
+from knntune.tables.cells import quoted, text_of
 from knntune.tables.exclusions import copies_classes
 from knntune.tables.labels import Labels, check_classes, given_labels, labels_like, written_labels
+from knntune.tasks.calibration import Calibration, with_winners
+from knntune.tasks.class_review import review_classes
+from knntune.tasks.decisions import Floor, Rule, best_rule, rule_for_floor, thresholds_to_try
 from knntune.tasks.task import (
+    Aim,
     Answers,
-    Confusions,
     Floats,
+    Goal,
     Labelled,
     MeanLoss,
     Predictions,
     Review,
     SoftLoss,
-    Table,
     TargetColumn,
     Targets,
     Task,
@@ -34,6 +38,7 @@ Codes = NDArray[np.int32]
 
 # "balanced" undoes the classes' sizes, and "sqrt" goes halfway.
 _BALANCING = {"none": 0, "sqrt": 0.5, "balanced": 1}
+_TRIED_BALANCINGS = np.linspace(0, 1.2, 13)  # By a rule that is tuned among more than two classes.
 _TIED = 1 - 1e-11  # Votes that are equal on paper may differ by rounding.
 _MOST_INDICATORS = 16  # Only the largest classes have one.
 # Added to a row's chance of picking its own class, so that a mislabelled row cannot dominate what
@@ -43,12 +48,13 @@ CHANCE_FLOOR = 0.05
 # normal classes tie this often when the best possible error is nearly 30%.
 _NEARLY_TIED, _OFTEN_TIED = 2 / 3, 0.25
 # What fits on a screen or in a sentence.
-_MATRIX_CLASSES, _LISTED_CLASSES, _LISTED_MISTAKES, _NAMED_CLASSES = 8, 30, 3, 5
+_LISTED_CLASSES, _NAMED_CLASSES = 30, 5
 
 
 @dataclass(frozen=True, eq=False)
 class ClassAnswers(Answers):
     classes: int
+    positive: int | None
     smoothings: Floats  # A score of probabilities is given for each, along a first axis.
     winners: Codes  # (rows, ks)
     true_shares: Floats  # (rows, ks): the share of the votes that went to the true class.
@@ -77,10 +83,15 @@ class Classification(Task):
 
     classes: NDArray[Any]
     class_names: tuple[str, ...]  # As the training file spells them.
+    positive: int | None = None  # The class to find. Of two, it is the rarer by default.
+    floor: Floor | None = None
+    calibration: Calibration | None = None
+    rule: Rule | None = None
 
     name = "classification"
     error_score, fit_score = "error_rate", "accuracy"
     default_score, smooth_score = "accuracy", "brier"
+    floor_score = "average_precision"
     constant_rival, linear_rival = "majority class", "logistic regression"
     details = "probabilities"
     has_order = False
@@ -113,12 +124,38 @@ class Classification(Task):
                 f"None of its labels, such as {quoted(labels.classes[-1])}, is one of the table's, "
                 f"such as {quoted(self.classes[0])}. Spell them alike in both files."
             )
-        return found
+        return found._replace(task=replace(self, classes=labels.classes, class_names=labels.names))
 
     @classmethod
     def _labelled(cls, labels: Labels) -> Labelled:
         rows = np.flatnonzero(labels.codes >= 0)
-        return Labelled(cls(labels.classes, labels.names), rows, labels.codes[rows])
+        targets = labels.codes[rows]
+        task = cls(labels.classes, labels.names, _rarer(targets, len(labels.classes)))
+        return Labelled(task, rows, targets)
+
+    def with_goal(self, goal: Goal) -> Self:
+        positive, floor = self.positive, None
+        if goal.positive is not None:
+            spellings = map(Categories, (self.class_names, list(map(text_of, self.classes))))
+            codes = (each.code(text_of(goal.positive)) for each in spellings)
+            if (positive := next((code for code in codes if code is not None), None)) is None:
+                advice = suggest(goal.positive, self.class_names)
+                raise UserError(f"The positive class {quoted(goal.positive)} is no label. {advice}")
+        if goal.min_precision is not None:
+            floor = Floor("precision", goal.min_precision)
+        if goal.min_recall is not None:
+            floor = Floor("recall", goal.min_recall)
+        if floor and positive is None:
+            raise UserError(
+                f"A floor on {floor.measure} is for one class, and there are {self.width:,}. "
+                "Name it with --positive."
+            )
+        return replace(self, positive=positive, floor=floor)
+
+    @property
+    def goal(self) -> Goal:
+        floors = {f"min_{self.floor.measure}": self.floor.level} if self.floor else {}
+        return Goal(None if self.positive is None else self.class_names[self.positive], **floors)
 
     def strata(self, targets: Targets) -> Codes:
         return targets
@@ -143,13 +180,25 @@ class Classification(Task):
             "classes": self.names if self.classes.dtype.kind in "mM" else self.classes.tolist(),
             "class_names": list(self.class_names),
             "classes_dtype": self.classes.dtype.str,
+            "positive": self.positive,
+            "floor": self.floor,
+            "calibration": self.calibration,
+            "rule": self.rule and asdict(self.rule),
         }
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any], targets: Targets) -> Self:
         if targets.max() >= len(saved["classes"]):
             raise ValueError("its two files disagree")
-        return cls(np.array(saved["classes"], saved["classes_dtype"]), tuple(saved["class_names"]))
+        floor, calibration, rule = map(saved.get, ("floor", "calibration", "rule"))
+        return cls(
+            np.array(saved["classes"], saved["classes_dtype"]),
+            tuple(saved["class_names"]),
+            saved.get("positive", _rarer(targets, len(saved["classes"]))),
+            floor and Floor(*floor),
+            calibration and Calibration(*calibration),
+            rule and Rule(**rule),
+        )
 
     def indicators(self, targets: Targets) -> Floats:
         sizes = np.bincount(targets)
@@ -178,7 +227,8 @@ class Classification(Task):
     ) -> ClassAnswers:
         count = _count_votes(poll, ks, truth, whole)
         shares = count.probabilities(0) if whole else count.votes
-        return ClassAnswers(truth, weights, self.width, self.smoothings, *count[:3], shares)
+        known = truth, weights, self.width, self.positive
+        return ClassAnswers(*known, self.smoothings, *count[:3], shares)
 
     def averages(self, poll: Poll, k: int, smoothing: float) -> Floats:
         return _count_votes(poll, np.array([k]), None, True).probabilities(smoothing)[:, 0]
@@ -189,8 +239,66 @@ class Classification(Task):
     def residuals(self, averages: Floats, truth: Targets) -> Floats:
         return averages - (truth[:, None] == np.arange(self.width))
 
+    def calibrated(self, held_out: Predictions, aim: Aim) -> Self:
+        calibration = Calibration.fit(held_out)
+        task = replace(self, calibration=calibration)
+        if not self.has_rule(aim):
+            return task
+        estimates = calibration.apply(held_out.estimates)
+        return task.with_rule(replace(held_out, estimates=estimates), aim)
+
+    def has_rule(self, aim: Aim) -> bool:
+        return bool(self.floor or aim.gain or aim.class_weight != "none")
+
+    def with_rule(self, held_out: Predictions, aim: Aim) -> Self:
+        known, positive = (held_out.truth, held_out.weights), self.positive
+        balancing = self.bin_weights(*known, "balanced")
+        if positive is not None and positive in held_out.truth:
+            if self.floor:
+                return replace(self, rule=rule_for_floor(held_out, positive, self.floor))
+            rules = thresholds_to_try(held_out, positive)
+        else:
+            rules = [Rule.weighing(balancing**0, positive)]
+        if not aim.gain:
+            fixed = Rule.weighing(balancing ** _BALANCING[aim.class_weight], positive)
+            return replace(self, rule=fixed)
+        if self.width > 2:
+            rules = [Rule.weighing(balancing**power, None) for power in _TRIED_BALANCINGS] + rules
+        answers, gain = self.answers(held_out), aim.gain
+        rule = best_rule(rules, held_out, lambda winners: gain(replace(answers, winners=winners)))
+        return replace(self, rule=rule)
+
+    @property
+    def threshold(self) -> float | None:
+        return self.rule.threshold if self.rule else None
+
+    def describe_rule(self) -> Iterator[str]:
+        if not (rule := self.rule):
+            return
+        name = repr(self.class_names[rule.positive])
+        if rule.threshold is not None:
+            yield f"It answers {name} where its probability is at least {rule.threshold:.3g}."
+        elif len(set(rule.class_weights)) > 1:
+            yield "It favours rare classes in its answers, which may then not be the likeliest."
+        if not self.floor:
+            return
+        floor = f"The floor of {100 * self.floor.level:g}% {self.floor.measure}"
+        if rule.reached is None:
+            yield f"{floor} cannot be met: the folds scored no row of {name}."
+        elif rule.reached < self.floor.level:
+            yield f"{floor} cannot be met. The nearest that the folds came is {rule.reached:.1%}."
+        else:
+            yield f"{floor} is met on the folds, with {rule.reached:.1%}."
+
+    def conclude(self, averages: Floats) -> Floats:
+        """Without a rule, the vote's winner stays the likeliest class."""
+        if not self.calibration:
+            return averages
+        probabilities = self.calibration.apply(averages)
+        return probabilities if self.rule else with_winners(probabilities, averages)
+
     def decide(self, estimates: Floats) -> Targets:
-        return estimates.argmax(axis=1)
+        return self.rule.decide(estimates) if self.rule else estimates.argmax(axis=1)
 
     def decode(self, targets: Targets, form: str = "typed") -> NDArray[Any]:
         if form == "typed":
@@ -220,6 +328,7 @@ class Classification(Task):
             test.truth,
             test.weights,
             self.width,
+            self.positive,
             np.zeros(1),
             winners,
             true_shares,
@@ -247,12 +356,11 @@ class Classification(Task):
         sizes = np.bincount(targets, weights, self.width)
         return sizes / sizes.sum()
 
-    def rivals(self, balanced: bool) -> tuple[Any, Any]:
+    def rivals(self) -> tuple[Any, Any]:
         from sklearn.ensemble import RandomForestClassifier  # Serving does without them.
         from sklearn.linear_model import LogisticRegression
 
-        options = {"class_weight": "balanced" if balanced else None}
-        return LogisticRegression(**options), RandomForestClassifier(**options)
+        return LogisticRegression(), RandomForestClassifier()
 
     def rival_estimates(
         self, fit: Callable[[Targets], Any], targets: Targets, queries: Floats
@@ -262,12 +370,33 @@ class Classification(Task):
         return estimates
 
     def verdicts(self, test: Predictions) -> Iterator[str]:
+        if self.positive is not None and self.positive in test.truth:
+            yield from self._describe_flags(test, self.positive)
         runner_up, top = np.partition(test.estimates, -2, axis=1)[:, -2:].T
         if (share := (runner_up >= _NEARLY_TIED * top).mean()) >= _OFTEN_TIED:
             yield (
                 f"The vote is tied or nearly tied on {share:.0%} of the test rows: in these "
                 "columns, the classes overlap too much for k-NN to separate them."
             )
+
+    def _describe_flags(self, test: Predictions, positive: int) -> Iterator[str]:
+        name, flagged = repr(self.class_names[positive]), test.predicted == positive
+        parts = [flagged, own := test.truth == positive, flagged & own, test.estimates[:, positive]]
+        claims, rate, hits, mean = np.average(parts, axis=1, weights=test.weights)
+        yield f"{rate:.1%} of the test rows are {name}, and its mean probability is {mean:.1%}."
+        if not claims:
+            yield f"No test row is predicted as {name}. To find some, give --min-recall."
+            return
+        found = {"precision": hits / claims, "recall": hits / rate}
+        short = self.floor and found[self.floor.measure] < self.floor.level
+        yield (
+            f"{claims:.1%} are predicted as {name}, with a precision of {found['precision']:.1%} "
+            f"and a recall of {found['recall']:.1%}{', which is below the floor' * bool(short)}."
+        )
+
+    def advice(self) -> Iterator[str]:
+        scorings = "average_precision or f1" if self.width == 2 else "balanced_accuracy or f1_macro"
+        yield f"Accuracy rewards naming the majority. If the rest matter, try --scoring {scorings}."
 
     def notes(self, test: Predictions, trained: Self) -> Iterator[str]:
         if unseen := self.class_names[trained.width :]:
@@ -276,42 +405,12 @@ class Classification(Task):
             yield f"The model trains on {_named(untested)}, which cannot be scored: no test row."
 
     def review(self, test: Predictions, targets: Targets) -> Review:
-        """It counts rows, whatever their sample weights."""
-        names, counts = np.array(self.class_names, object), np.zeros((self.width,) * 2, np.intp)
-        np.add.at(counts, (test.truth, test.predicted), 1)
-        sizes, tested = np.bincount(targets, minlength=self.width), counts.sum(axis=1)
-        recall = counts.diagonal() / np.where(tested, tested, np.nan)
-        hardest = np.argsort(recall, kind="stable")
+        return review_classes(test, targets, self.class_names, self.positive)
 
-        def mistakes(c: int, most: int) -> str:
-            taken_for = np.argsort(-counts[c], kind="stable")[: most + 1]
-            wrong = [other for other in taken_for if other != c and counts[c, other]]
-            return ", ".join(f"{names[other]} ({counts[c, other]:,})" for other in wrong[:most])
 
-        def scores(c: int, digits: int) -> list[str]:
-            return [f"{tested[c]:,}", f"{recall[c]:.{digits}%}" if tested[c] else "untested"]
-
-        headers = ["Class, hardest first", "Rows", "Tested", "Recall", "", "Most often taken for"]
-        bars = np.nan_to_num(recall)
-        rows = [
-            [names[c], f"{sizes[c]:,}", *scores(c, 2), bars[c], mistakes(c, 1)] for c in hardest
-        ]
-        if self.width <= _MATRIX_CLASSES:
-            brief = Table(
-                ["True \\ predicted", *names, "Rows", "Recall"],
-                [[name, *counts[c], *scores(c, 1)] for c, name in enumerate(names)],
-            )
-        else:
-            listed = hardest[:_LISTED_CLASSES]
-            footnote = f"These are the {len(listed)} hardest of {self.width:,} classes."
-            brief = Table(
-                ["Class", "Most often taken for", "Rows", "Recall"],
-                [[names[c], mistakes(c, _LISTED_MISTAKES), *scores(c, 1)] for c in listed],
-                (0, 1),
-                footnote * (len(listed) < self.width),
-            )
-        charts: dict[str, Any] = {"confusion.svg": Confusions(counts, names)}
-        return Review("Which classes are confused", charts, Table(headers, rows, (0, 5)), brief)
+def _rarer(targets: Targets, classes: int) -> int | None:
+    """Of two classes; the second if they are of one size."""
+    return int(2 * np.count_nonzero(targets) <= len(targets)) if classes == 2 else None
 
 
 def _named(classes: Any) -> str:

@@ -23,6 +23,7 @@ from knntune.tables.inference import respelled
 from knntune.tables.labels import one_column
 from knntune.tables.schema import Column, Schema
 from knntune.tasks.task import (
+    Aim,
     Answers,
     Floats,
     Labelled,
@@ -201,9 +202,8 @@ class Regression(Task):
     def residuals(self, averages: Floats, truth: Targets) -> Floats:
         return averages[:, :1] - truth[:, None]
 
-    def calibrated(self, out_of_fold: Callable[[], Predictions]) -> Self:
+    def calibrated(self, held_out: Predictions, aim: Aim) -> Self:
         """With the cushion that is best by Winkler's score: narrow, and seldom far off."""
-        held_out = out_of_fold()
         (predictions, spreads), weights = held_out.estimates.T, held_out.weights
         residuals = held_out.truth - predictions
         # A new row may rank anywhere among these, which calls for a slightly higher quantile.
@@ -256,7 +256,7 @@ class Regression(Task):
     def constant(self, targets: Targets, weights: Floats | None) -> Floats:
         return np.array([np.average(targets, weights=weights)])
 
-    def rivals(self, balanced: bool) -> tuple[Any, Any]:
+    def rivals(self) -> tuple[Any, Any]:
         from sklearn.ensemble import RandomForestRegressor  # Serving does without them.
         from sklearn.linear_model import Ridge
 

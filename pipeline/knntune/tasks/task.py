@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from knntune.errors import UserError
 from knntune.neighbors.votes import Ballots, Poll
 from knntune.tables.inference import Hints, Numbers, read_numbers
 
@@ -67,14 +68,30 @@ class Predictions:
     truth: Targets
     weights: Floats
     estimates: Floats
+    decided: Targets | None = None  # If not by this task, as where several models' are pooled.
 
     @cached_property
     def predicted(self) -> Targets:
-        return self.task.decide(self.estimates)
+        return self.task.decide(self.estimates) if self.decided is None else self.decided
 
     def take(self, positions: Rows) -> "Predictions":
         arrays: tuple[Any, ...] = self.rows, self.truth, self.weights, self.estimates
-        return Predictions(self.task, *(array[positions] for array in arrays))
+        return Predictions(self.task, *(array[positions] for array in (*arrays, self.predicted)))
+
+
+class Goal(NamedTuple):
+    """What the user asks of the decisions, beside a good score."""
+
+    positive: Any = None  # The label of the class to find.
+    min_precision: float | None = None
+    min_recall: float | None = None
+
+
+class Aim(NamedTuple):
+    """What a decision rule is tuned for: the `gain` of its answers, or else a class weight."""
+
+    gain: Callable[[Answers], Floats] | None = None
+    class_weight: str = "none"
 
 
 def effective_rows(weights: NDArray[Any]) -> float:
@@ -122,6 +139,16 @@ class Scatter(NamedTuple):
     slope: float
 
 
+class Tradeoff(NamedTuple):
+    """A chart of one share against another, beside a line to compare it with."""
+
+    title: str
+    subtitle: str
+    x_name: str
+    y_name: str
+    lines: dict[str, tuple[Any, Any]]  # The model's, that line, and any one point to mark.
+
+
 class Table(NamedTuple):
     """Text in rows. In the report, a float is a share that is drawn as a bar."""
 
@@ -135,7 +162,7 @@ class Review(NamedTuple):
     """Where a model goes wrong on the test rows."""
 
     heading: str
-    charts: dict[str, Confusions | Scatter]  # By the name of the file.
+    charts: dict[str, Confusions | Scatter | Tradeoff]  # By the name of the file.
     table: Table  # For the report,
     brief: Table  # and for a terminal.
 
@@ -158,6 +185,7 @@ class Task(ABC):
     soft_loss: ClassVar[SoftLoss]
     class_weights: ClassVar[tuple[str, ...]] = ("none",)  # The choices that a space may have.
     smoothings: ClassVar[Floats] = np.zeros(1)  # Among which the folds choose, at each k.
+    floor_score: ClassVar[str] = ""  # The default to tune for, if the goal has a floor.
 
     # Reading the label.
 
@@ -174,6 +202,16 @@ class Task(ABC):
     @abstractmethod
     def read_like(self, column: TargetColumn) -> Labelled:
         """From a test file, by what the training file showed."""
+
+    def with_goal(self, goal: Goal) -> Self:
+        if asked := [name for name, value in goal._asdict().items() if value is not None]:
+            raise UserError(f"{asked[0]} does not apply to {self.name}. Leave it out.")
+        return self
+
+    @property
+    def goal(self) -> Goal:
+        """With its defaults filled in."""
+        return Goal()
 
     @abstractmethod
     def strata(self, targets: Targets) -> NDArray[np.int32]:
@@ -252,12 +290,27 @@ class Task(ABC):
     def residuals(self, averages: Floats, truth: Targets) -> Floats:
         """(rows, columns), linear in the averages. A blend makes their squares least."""
 
-    def calibrated(self, out_of_fold: Callable[[], Predictions]) -> Self:
-        """With whatever `conclude` learns from the averages of rows that were held out."""
+    @abstractmethod
+    def calibrated(self, held_out: Predictions, aim: Aim) -> Self:
+        """With what `conclude` and `decide` learn from the averages of rows that were held out."""
+
+    def has_rule(self, aim: Aim) -> bool:
+        """Whether `decide` has anything to learn."""
+        return False
+
+    def with_rule(self, held_out: Predictions, aim: Aim) -> Self:
+        """With that alone, learned from estimates."""
         return self
 
-    def conclude(self, averages: Floats) -> Floats:
-        return averages
+    @property
+    def threshold(self) -> float | None:
+        return None
+
+    def describe_rule(self) -> Iterator[str]:
+        return iter(())
+
+    @abstractmethod
+    def conclude(self, averages: Floats) -> Floats: ...
 
     @abstractmethod
     def decide(self, estimates: Floats) -> Targets: ...
@@ -296,8 +349,8 @@ class Task(ABC):
         """One row of estimates, for a baseline that ignores the columns."""
 
     @abstractmethod
-    def rivals(self, balanced: bool) -> tuple[Any, Any]:
-        """A linear model and a forest of scikit-learn's. `balanced` weighs all classes alike."""
+    def rivals(self) -> tuple[Any, Any]:
+        """A linear model and a forest of scikit-learn's."""
 
     @abstractmethod
     def rival_estimates(
@@ -308,6 +361,10 @@ class Task(ABC):
     @abstractmethod
     def verdicts(self, test: Predictions) -> Iterator[str]:
         """What the test rows show beside the error."""
+
+    def advice(self) -> Iterator[str]:
+        """What to try if the default score is no better than the constant rival's."""
+        return iter(())
 
     def notes(self, test: Predictions, trained: Self) -> Iterator[str]:
         """What they cannot show. `trained` is the task of the training file."""

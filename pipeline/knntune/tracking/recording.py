@@ -13,13 +13,13 @@ from mlflow.entities import RunTag
 from knntune.datasets.identity import digest
 from knntune.evaluation.dependence import Dependence
 from knntune.halting import Stop
-from knntune.model.fitted import Model
 from knntune.tracking import store
-from knntune.tracking.registry import log_model
+from knntune.tracking.registry import log_model, log_scores, log_table
 from knntune.tracking.runs import OpenRun, Sections, metrics, now, open_run, set_params
-from knntune.tracking.trial_runs import TrialRuns
-from knntune.tracking.views import describe, links, save_view
-from knntune.tuning.assessment import Assessment
+from knntune.tracking.trial_runs import TrialRuns, list_numbers
+from knntune.tracking.views import describe, links, save_views
+from knntune.tuning.assessment import WINNER, Assessment
+from knntune.tuning.result import StudyResult
 from knntune.tuning.trials import Trial
 
 
@@ -34,11 +34,12 @@ def record_study(
     run_id: str | None,
 ) -> Iterator["Recorder"]:
     tags = {store.DIGEST: digest(dependence.table), store.JOURNAL: str(journal.resolve())}
-    tags |= {store.TASK: dependence.table.task.name}
+    tags |= {store.TASK: dependence.table.task.name, store.SCORING: settings["study"]["scoring"]}
     tags |= {store.DATA: str(data.resolve())} if data else {}
     name = f"study of {data.name if data else 'the sample'}"
     with open_run(name, tags, settings, stop, seconds_left, run_id) as opened:
-        opened.write(lambda: save_view(opened.run, settings["study"]["scoring"]))
+        opened.write(lambda: save_views(opened.run, settings["study"]["scoring"]))
+        opened.write(lambda: log_table(opened.id, opened.run))
         opened.write(lambda: _log_split(opened.id, dependence))
         recorder = Recorder(opened, resumed=run_id is not None)
         opened.check()  # A store that refuses says so now, and not after the study.
@@ -65,11 +66,11 @@ class Recorder:
         # A backlog would hold up the end of the run, unless the store is away in any case.
         self.opened.writer.wait(lambda _: True, backlog=3)
 
-    def log_model(self, folder: Path, model: Model) -> None:
-        members = [(member.candidate, member.share) for member in model.members]
+    def log_model(self, folder: Path, study: StudyResult) -> None:
+        run, members = self.opened.run, [(trial.candidate, share) for trial, share in study.members]
 
         def upload() -> None:
-            self.model_uri = log_model(self.opened.run, folder, members)
+            self.model_uri = log_model(run, run, folder, members, list_numbers(study.members))
 
         # First, as `export` takes the study's latest model for the winner's.
         self.opened.write(self._trials.uncrown)
@@ -82,7 +83,7 @@ class Recorder:
             self.has_stale_params = not set_params(self.opened.id, study.best.params)
 
         self.opened.write(lambda: self._trials.crown(study.best, study.trials))
-        self.opened.write(lambda: self._trials.log_blend(study.blend, moment))
+        self.opened.write(lambda: self._trials.log_blend(study.blend, str(self.model_uri), moment))
         self.opened.write(lambda: self._log_assessment(assessment, moment))
         if not stopped or store.sqlite_file():  # On a server, they wait for the final winner.
             self.opened.write(log_params)
@@ -97,16 +98,29 @@ class Recorder:
         self.opened.write(upload, files)
 
     def _log_assessment(self, assessment: Assessment, moment: int) -> None:
-        best, (low, high) = assessment.study.best, assessment.interval
-        scores = {name: score for name, score in best.metrics.items() if name.startswith("cv_")} | {
-            "test_error": assessment.test_error,
-            "test_error_low": low,
-            "test_error_high": high,
-            f"test_{assessment.card.chosen.name}": assessment.test_score,
-            **{f"baseline_error/{name}": error for name, error in assessment.baselines.items()},
-        }
+        study, scoring = assessment.study, assessment.card.chosen.name
+        best, own, others = study.best, dict[str, float](), dict[str, float]()
+        for name, values, (low, high) in (
+            ("error", assessment.errors, assessment.interval),
+            (scoring, assessment.scores, assessment.score_interval),
+        ):
+            own |= {
+                f"test_{name}": values[WINNER],
+                f"test_{name}_low": low,
+                f"test_{name}_high": high,
+            }
+            others |= {
+                f"baseline_{name}/{rival}": x for rival, x in values.items() if rival != WINNER
+            }
+        if study.task.threshold is not None:
+            own["threshold"] = study.task.threshold
+        # A blend's scores on the folds are on its own run.
+        on_folds = {name: score for name, score in best.metrics.items() if name.startswith("cv_")}
+        (others if study.blend else own).update(on_folds)
+        others["test_score"] = assessment.test_score
         if assessment.shuffled_error is not None:
-            scores["shuffled_error"] = assessment.shuffled_error
+            others["shuffled_error"] = assessment.shuffled_error
+        log_scores(self.opened.id, self.opened.run, str(self.model_uri), own)
         tags = [
             RunTag("split.reason", assessment.split["reason"]),
             RunTag(store.BEST_TRIAL, str(best.number)),
@@ -114,4 +128,4 @@ class Recorder:
             RunTag(store.ASSESSMENT, assessment.method),
             RunTag(store.NOTE, describe(assessment, links(self.opened.run))),
         ]
-        MlflowClient().log_batch(self.opened.id, metrics(scores, moment), tags=tags)
+        MlflowClient().log_batch(self.opened.id, metrics(others, moment), tags=tags)

@@ -22,6 +22,7 @@ from knntune.tuning.trials import SELECTION_SCORE
 
 # Tags that MLflow's docs reserve.
 PARENT, NOTE = "mlflow.parentRunId", "mlflow.note.content"
+COLOUR = "mlflow.runColor"
 # Tags of a study's run.
 DIGEST = "data_digest"
 DATA = "data_path"
@@ -31,6 +32,10 @@ TASK = "task"
 ASSESSMENT = "assessment"
 BEST_TRIAL = "best_trial"
 MEMBERS = "knntune.members"  # The settings and shares of the model that it logged last.
+SHIPPED = "shipped_trials"  # Their numbers.
+SCORING = "scoring"
+# Tags of a refit's run: the model whose settings it took, and the digest of its table.
+REFIT, REFIT_DIGEST = "refit_of", "refit_digest"
 # Tags of a trial's run.
 TRIAL = "trial"
 CANDIDATE = "knntune.candidate"
@@ -89,7 +94,7 @@ def existing_store() -> MlflowClient:
     return MlflowClient()
 
 
-def find_runs(run_id: str | None) -> tuple[Run, Run | None]:
+def find_runs(run_id: str | None, or_refit: bool = False) -> tuple[Run, Run | None]:
     """The study, and the trial, that a run's id names. With no id, the latest study."""
     with explained("find the run", "Take its id from `knntune tune` or from MLflow's UI."):
         client = existing_store()
@@ -98,7 +103,7 @@ def find_runs(run_id: str | None) -> tuple[Run, Run | None]:
             run = client.get_run(run.data.tags[PARENT])
         if CANDIDATE in run.data.tags:
             return client.get_run(run.data.tags[PARENT]), run
-    if DIGEST not in run.data.tags:
+    if DIGEST not in run.data.tags and not (or_refit and REFIT in run.data.tags):
         raise UserError(f"Run {run_id} is neither a study nor a trial: give the id of one.")
     return run, None
 

@@ -1,5 +1,6 @@
 """A study's child runs: one for each trial, however often it is logged, and one for any blend."""
 
+import colorsys
 import json
 import math
 
@@ -7,9 +8,10 @@ from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Run, RunTag
 
 from knntune.tracking import store
+from knntune.tracking.registry import log_scores
 from knntune.tracking.runs import curve, metrics, now, params
 from knntune.tuning.result import Blend
-from knntune.tuning.trials import SELECTION_SCORE, Trial
+from knntune.tuning.trials import SELECTION_SCORE, WHAT_DECIDES, Trial
 
 
 class TrialRuns:
@@ -53,7 +55,7 @@ class TrialRuns:
             run_id, metrics(raised, now()), tags=[RunTag(store.WINNER, "true")]
         )
 
-    def log_blend(self, blend: Blend | None, moment: int) -> None:
+    def log_blend(self, blend: Blend | None, model_uri: str, moment: int) -> None:
         """In place of any that an earlier sitting logged."""
         client, study = MlflowClient(), self._study.info
         its_blends = f"{store.trials_filter(self._study)} AND tags.{store.BLEND} LIKE '%'"
@@ -61,14 +63,16 @@ class TrialRuns:
             client.delete_run(run.info.run_id)
         if blend is None:
             return
-        numbers = ", ".join(str(trial.number) for trial, _ in blend.members)
-        note = f"This is the study's model: `knntune export {study.run_id} --out model`"
+        numbers = list_numbers(blend.members)
+        note = f"This is the study's model: `knntune export {study.run_id} --out model-blend`"
         tags = {store.PARENT: study.run_id, store.BLEND: numbers, store.NOTE: note}
+        tags |= {store.COLOUR: "#000000"}
         run_id = client.create_run(
             study.experiment_id, moment, tags, f"blend of trials {numbers}"
         ).info.run_id
         shares = {f"share.trial_{trial.number}": share for trial, share in blend.members}
-        client.log_batch(run_id, metrics(blend.metrics, moment), params(shares))
+        client.log_batch(run_id, params=params(shares))
+        log_scores(run_id, self._study, model_uri, blend.metrics)
         client.set_terminated(run_id, "FINISHED", moment)
 
     def _find(self) -> dict[int, Run]:
@@ -84,10 +88,22 @@ class TrialRuns:
         tags = {
             store.PARENT: self._study.info.run_id,
             store.TRIAL: str(trial.number),
+            store.COLOUR: _colour(trial.number),
             store.CANDIDATE: json.dumps(trial.candidate.to_dict()),
         } | ({store.PROVISIONAL: "true"} if trial.provisional else {})
-        started, name = round(1000 * (trial.ended - trial.seconds)), trial.candidate.describe()
+        started = round(1000 * (trial.ended - trial.seconds))
+        name = f"trial {trial.number}: {trial.candidate.describe()}"
         return MlflowClient().create_run(self._study.info.experiment_id, started, tags, name)
+
+
+def list_numbers(members: list[tuple[Trial, float]]) -> str:
+    return ", ".join(str(trial.number) for trial, _ in members)
+
+
+def _colour(number: int) -> str:
+    """Hues a golden angle apart, in three shades, so that no two curves look alike."""
+    shades = colorsys.hls_to_rgb(0.58 + 0.382 * number, (0.45, 0.3, 0.62)[number % 3], 0.8)
+    return "#" + bytes(round(255 * shade) for shade in shades).hex()
 
 
 def _fill(run_id: str, trial: Trial) -> None:
@@ -96,7 +112,8 @@ def _fill(run_id: str, trial: Trial) -> None:
     scores = metrics(trial.metrics | {"k": candidate.k, "inverse_p": 1 / candidate.p}, ended)
     for name, values in trial.curves.items():
         scores += curve(f"curve/{name}", trial.ks, values, ended)
-    note = f"For this trial's model, run `knntune export {run_id} --out model`"
+    command = f"knntune export {run_id} --out model-trial-{trial.number}-{run_id[:6]}"
+    note = f"For this trial's model, run `{command}`\n\n{WHAT_DECIDES}"
     status = "FAILED"
     try:
         client.log_batch(run_id, scores, params(trial.params), [RunTag(store.NOTE, note)])

@@ -7,17 +7,21 @@ test in a real browser holds us to it.
 
 import json
 import re
+from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Run
 
 from knntune.model.candidate import Candidate
 from knntune.scores import scorecard
-from knntune.tracking.store import TRIAL, WINNER, trials_filter
+from knntune.tracking.store import DIGEST, SCORING, TRIAL, WINNER, trials_filter
+from knntune.tuning.assessment import WINNER as TUNED
 from knntune.tuning.assessment import Assessment
-from knntune.tuning.trials import SELECTION_SCORE
+from knntune.tuning.trials import SELECTION_SCORE, WHAT_DECIDES
 
 _MODE = "workflowType=machine_learning"
+_STUDIES = "knntune-studies"  # The key of that view. A view of trials has its study's id.
+_NAME, _CREATED = "attributes.`Run Name`", "runDateAndNestInfo"
 
 
 def links(study: Run, server: str = "") -> dict[str, str]:
@@ -29,33 +33,53 @@ def links(study: Run, server: str = "") -> dict[str, str]:
         "Curves": f"{trials}&compareRunsMode=CHART",
         "Report": f"{runs}/{run_id}/artifacts/report.html?{_MODE}",
         "Study": f"{runs}/{run_id}?{_MODE}",
+        "Studies": f"{runs}?{_MODE}&viewStateShareKey={_STUDIES}",
     }
 
 
-def save_view(study: Run, scoring: str) -> None:
-    """Store the view behind `links`: flat, best first, with settings, scores and three charts."""
-    widths = {"params.`k`": 60, "params.`p`": 70}
-    widths |= {f"metrics.`{name}`": 135 for name in ("cv_error", f"cv_{scoring}", SELECTION_SCORE)}
+def save_views(study: Run, scoring: str) -> None:
+    """Store the views behind `links`. The UI also lists them by name, under Views."""
+    info = study.info
+    name = f"Trials: {info.run_name} ({info.run_id[:6]})"
+    _save(study, info.run_id, name, _trials_view(study, scoring))
+    widths = {"metrics.`test_error`": 110, f"tags.`{SCORING}`": 150, "metrics.`test_score`": 110}
+    widths |= {"params.`k`": 60, "params.`p`": 70, "params.`metric_learning`": 140}
+    view = {"searchFilter": f"tags.`{DIGEST}` LIKE '%'"} | _columns(widths, 240)
+    _save(study, _STUDIES, "Studies", view)
+
+
+def _save(study: Run, key: str, name: str, view: dict[str, Any]) -> None:
+    named = {"name": name, "createdAt": study.info.start_time, "state": json.dumps(view)}
+    tag = f"mlflow.sharedViewState.{key}"
+    MlflowClient().set_experiment_tag(study.info.experiment_id, tag, json.dumps(named))
+
+
+def _columns(widths: dict[str, int], name_width: int) -> dict[str, Any]:
+    layout = {_NAME: name_width, **widths, _CREATED: 140, "duration": 90}
+    return {"selectedColumns": list(widths), "columnOrder": list(layout), "columnWidths": layout}
+
+
+def _trials_view(study: Run, scoring: str) -> dict[str, Any]:
+    """Flat and best first, with the settings, the scores and a chart of each curve."""
+    card = scorecard(scoring)
+    scores = [*(f"cv_{name}" for name in card.shown), SELECTION_SCORE]
+    widths = {f"tags.`{WINNER}`": 75, f"tags.`{TRIAL}`": 60, "params.`k`": 60, "params.`p`": 70}
+    widths |= {f"metrics.`{name}`": max(100, 40 + 7 * len(name)) for name in scores}
     widths |= {f"params.`{name}`": 130 for name in Candidate().params if name not in ("k", "p")}
-    widths |= {f"tags.`{name}`": 80 for name in (TRIAL, WINNER)}
-    layout = {"attributes.`Run Name`": 320, "runDateAndNestInfo": 140, **widths, "duration": 90}
-    curves = "error", scorecard(scoring).fit.name
+    curves = card.shown | card.curves
     charts: list[dict[str, object]] = [
         *({"type": "LINE", "metricKey": f"curve/{name}", "lineSmoothness": 0} for name in curves),
         {
             "type": "PARALLEL",
             "selectedParams": [],
-            "selectedMetrics": ["k", "inverse_p", "cv_error"],
+            "selectedMetrics": ["k", "inverse_p", scores[0]],
             "showAllRuns": True,
         },
     ]
-    view = {
+    return _columns(widths, 240) | {
         "searchFilter": trials_filter(study),
         "orderByKey": f"metrics.`{SELECTION_SCORE}`",
         "orderByAsc": False,
-        "selectedColumns": list(widths),
-        "columnOrder": list(layout),
-        "columnWidths": layout,
         "compareRunSections": [
             {"uuid": "trials", "name": "Trials (Step is k)", "display": True, "columns": 2}
         ],
@@ -64,22 +88,20 @@ def save_view(study: Run, scoring: str) -> None:
             for number, chart in enumerate(charts)
         ],
     }
-    MlflowClient().set_experiment_tag(
-        study.info.experiment_id, f"mlflow.sharedViewState.{study.info.run_id}", json.dumps(view)
-    )
 
 
 def describe(assessment: Assessment, links: dict[str, str]) -> str:
-    """The summary at the top of a study's page, in Markdown."""
-    study, error = assessment.study, assessment.card.error
-    own, low, high = (error.spell(x, 1) for x in (assessment.test_error, *assessment.interval))
-    rivals = ", ".join(f"{name} {error.spell(x, 1)}" for name, x in assessment.baselines.items())
+    """The summary at the top of a study's page, in Markdown. The UI shows only its first lines."""
+    study, (score, values, interval) = assessment.study, assessment.columns[0]
+    own, low, high = (score.spell(x, 1) for x in (values[TUNED], *interval))
+    rivals = ", ".join(f"{name} {score.spell(x, 1)}" for name, x in values.items() if name != TUNED)
     paragraphs = [
+        " · ".join(f"[{page}]({link})" for page, link in links.items() if page != "Study"),
+        f"**Test {score.title} {own}** (95% interval {low} to {high}). On the same rows: {rivals}.",
         f"**Winner** of {len(study.trials)} trials: {_text(study.best.candidate.describe())}",
+        _text(WHAT_DECIDES),
         *([f"**The model** is {_text(study.describe())}"] if study.blend else []),
-        f"**Test {error.title} {own}** (95% interval {low} to {high}). On the same rows: {rivals}.",
-        *map(_text, assessment.caveats),
-        " · ".join(f"[{page}]({links[page]})" for page in ("Trials", "Curves", "Report")),
+        *map(_text, (*assessment.decision, *assessment.caveats)),
         *(_text(sentence) for sentence in (*assessment.verdicts, *assessment.notes)),
     ]
     return "\n\n".join(paragraphs)

@@ -10,21 +10,28 @@ import numpy as np
 
 from knntune.datasets.dataset import Dataset
 from knntune.evaluation import notes, verdicts
-from knntune.evaluation.baselines import FOREST, TEXTBOOK, baseline_estimates, trains_on_all
+from knntune.evaluation.baselines import (
+    FOREST,
+    TEXTBOOK,
+    baseline_estimates,
+    baseline_rules,
+    trains_on_all,
+)
 from knntune.evaluation.curves import Evaluator
 from knntune.evaluation.dependence import Dependence
 from knntune.evaluation.design import Design
-from knntune.evaluation.intervals import error_interval, find_clusters
+from knntune.evaluation.intervals import error_interval, find_clusters, score_interval
 from knntune.evaluation.leaks import describe_leaks, find_leaks
 from knntune.evaluation.sampling import Sample
 from knntune.evaluation.splits import Rows, make_folds
 from knntune.scores import Scorecard
-from knntune.tasks.task import Floats, Predictions
+from knntune.scores.score import Score
+from knntune.tasks.task import Floats, Predictions, Targets
 from knntune.threads import count_threads
 from knntune.tuning.budget import SHUFFLED_FOLDS, TEST_REFIT, Budget
 from knntune.tuning.result import RUSHED, Refit, StudyResult
 
-Estimates = dict[str, Floats]  # Each model's, for some test rows.
+Answered = dict[str, tuple[Floats, Targets]]  # Each model's estimates and decisions for some rows.
 
 WINNER = "tuned k-NN"
 # In nested folds each row also trains the others' models, so their errors vary together, and the
@@ -53,7 +60,8 @@ class Assessment:
     test: Predictions
     errors: dict[str, float]  # Of the winner, and then of each rival on the same rows.
     scores: dict[str, float]  # The same, by the study's scoring.
-    interval: tuple[float, float]  # 95%, of the winner's error.
+    interval: tuple[float, float]  # 95%, of the winner's error,
+    score_interval: tuple[float, float]  # and of its score.
     dependence: Dependence  # How the rows were split,
     shuffled_error: float | None  # and what shuffled folds would have claimed instead.
     leaks: list[str]  # The columns that give the label away.
@@ -75,6 +83,17 @@ class Assessment:
     @property
     def baselines(self) -> dict[str, float]:
         return {name: error for name, error in self.errors.items() if name != WINNER}
+
+    @property
+    def columns(self) -> list[tuple[Score, dict[str, float], tuple[float, float]]]:
+        """For each score that is shown, the leading one first: all models', and the interval."""
+        own = (self.card.chosen, self.scores, self.score_interval)
+        return [own, (self.card.error, self.errors, self.interval)][-len(self.card.shown) :]
+
+    @property
+    def decision(self) -> tuple[str, ...]:
+        """How the model that ships decides, unless that is the usual way."""
+        return tuple(self.study.task.describe_rule())
 
     @property
     def split(self) -> dict[str, Any]:
@@ -112,6 +131,7 @@ def assess(
         errors={name: card.error.of(model) for name, model in models.items()},
         scores={name: card.chosen.of(model) for name, model in models.items()},
         interval=error_interval(winner, clusters, inflation),
+        score_interval=score_interval(winner, card.chosen, clusters, inflation),
         dependence=dependence,
         shuffled_error=shuffled_error(dependence, study, budget),
         leaks=find_leaks(design.dataset),
@@ -166,7 +186,7 @@ def _predict_test_rows(
     studies, promised = studies[-len(design.splits) :], budget.for_baselines(design)
     promised *= promised < budget.spare()
     tested: list[Rows] = []
-    parts: list[Estimates] = []
+    parts: list[Answered] = []
     is_rushed = False
     for study, (_, offered) in zip(studies, design.splits, strict=True):
         order = np.random.default_rng(study.settings.seed).permutation(offered)
@@ -177,10 +197,10 @@ def _predict_test_rows(
         refits = {WINNER: winner, TEXTBOOK: refit(only=study.trials[0])}
         is_rushed |= any(each.is_rushed for each in refits.values())
         parts.append(_by_neighbours(source, wanted, study, refits, own, share))
-        tested.append(wanted[: len(parts[-1][WINNER])])
-        budget = budget.after_testing(parts[-1][WINNER].size, score)
+        tested.append(wanted[: len(parts[-1][WINNER][0])])
+        budget = budget.after_testing(parts[-1][WINNER][0].size, score)
 
-    def with_baselines() -> list[Estimates]:
+    def with_baselines() -> list[Answered]:
         triples = zip(parts, tested, studies, strict=True)
         return [part | _by_baselines(source.values[rows], study) for part, rows, study in triples]
 
@@ -198,7 +218,7 @@ def _by_neighbours(
     refits: dict[str, Refit],
     budget: Budget,
     share: float,
-) -> Estimates:
+) -> Answered:
     """For as many of `wanted` as this share of the time allows. Their targets are never read."""
     models, score = list(map(study.model, refits.values())), study.settings.scorecard.chosen
 
@@ -212,22 +232,21 @@ def _by_neighbours(
         if not (block := left.within(share, partial(predict, rows), began)):
             break
         blocks.append(block)
-    return dict(zip(refits, map(np.concatenate, zip(*blocks, strict=True)), strict=True))
+    joined = zip(refits.items(), map(np.concatenate, zip(*blocks, strict=True)), strict=True)
+    return {name: (estimates, refit.task.decide(estimates)) for (name, refit), estimates in joined}
 
 
-def _by_baselines(queries: Floats, study: StudyResult) -> Estimates:
-    settings = study.settings
-    return baseline_estimates(
-        study.dataset.take(study.rows),
-        queries,
-        balanced=settings.scorecard.chosen.class_weight != "none",
-        seed=settings.seed,
-        n_jobs=settings.n_jobs,
-    )
+def _by_baselines(queries: Floats, study: StudyResult) -> Answered:
+    settings, train = study.settings, study.dataset.take(study.rows)
+    options = {"seed": settings.seed, "n_jobs": settings.n_jobs}
+    rules = baseline_rules(train, settings.aim(study.best.candidate), **options)
+    return {
+        name: (estimates, rules.get(name, train.task).decide(estimates))
+        for name, estimates in baseline_estimates(train, queries, **options).items()
+    }
 
 
-def _pool(source: Dataset, tested: Rows, parts: Iterable[Floats]) -> Predictions:
+def _pool(source: Dataset, tested: Rows, parts: Iterable[tuple[Floats, Targets]]) -> Predictions:
     """One model's answers from all splits, in the file's order."""
-    rows, estimates = np.sort(tested), np.concatenate(list(parts))[tested.argsort()]
-    known = source.rows[rows], source.targets[rows], source.weights_at(rows)
-    return Predictions(source.task, *known, source.task.widened(estimates))
+    joined = (np.concatenate(each)[tested.argsort()] for each in zip(*parts, strict=True))
+    return source.predicted(np.sort(tested), *joined)

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import optuna
 from numpy.typing import NDArray
 
 from knntune.datasets.dataset import Dataset
-from knntune.evaluation.blending import blended, held_out, out_of_fold
+from knntune.errors import UserError
+from knntune.evaluation.blending import blended, held_out, out_of_fold, score_blend
 from knntune.evaluation.curves import Evaluator
 from knntune.evaluation.sampling import Fold, Sample
 from knntune.evaluation.splits import Rows, make_folds
@@ -17,7 +18,7 @@ from knntune.learners.embedding import Embedding
 from knntune.learners.lineage import MOST_LEARNED, MOST_SCALED
 from knntune.learners.stack import Stack
 from knntune.model.candidate import Candidate, Geometry, describe_blend
-from knntune.model.fitted import Member, Model, average_folds, fit_embedding
+from knntune.model.fitted import Member, Model, Origin, average_folds, fit_embedding
 from knntune.tasks.task import Floats, Predictions, Task
 from knntune.threads import count_threads
 from knntune.tuning.budget import FINAL_REFIT, USUAL_ROWS, Budget
@@ -42,7 +43,7 @@ class Refit:
 
     members: list[tuple[Candidate, Embedding | Stack, float]]
     rows: Rows
-    task: Task  # Calibrated.
+    task: Task
     is_rushed: bool
 
 
@@ -55,6 +56,7 @@ class StudyResult:
     trials: list[Trial]  # The first is the textbook setting.
     best: Trial
     blend: Blend | None  # It ships in place of the winner.
+    averages: list[Floats] | None  # Of what ships, for each fold's scored rows, if at hand.
     had_time_to_blend: bool
     cut_short: bool  # By the time limit, or a stop.
     folds: list[Fold]
@@ -86,14 +88,6 @@ class StudyResult:
         """What ships, or `only` one trial, on the study's rows or on all."""
         chosen, start = [(only, 1.0)] if only else self.members, budget.now()
 
-        def held() -> Predictions:
-            on, first = (self.dataset, self.folds), chosen[0][0]
-            if self.blend and not only:
-                return held_out(*on, self.blend.averages)
-            return held_out(
-                *on, out_of_fold(*on, self._in_folds(first), first.candidate, self._threads)
-            )
-
         def fit(trial: Trial) -> Embedding | Stack | None:
             if self.learned and trial.candidate.metric_learning != "none":
                 return self._in_folds(trial)[-1]  # More rows would teach it no more.
@@ -108,12 +102,30 @@ class StudyResult:
             (trial.candidate, fitted or self._in_folds(trial)[-1], part)
             for (trial, part), fitted in zip(chosen, fits, strict=True)
         ]
-        return Refit(members, rows, self.dataset.task.calibrated(held), None in fits)
+        return Refit(members, rows, self._with_rule(only) if only else self.task, None in fits)
+
+    @cached_property
+    def task(self) -> Task:
+        """Of what ships: calibrated, and with its decision rule."""
+        aim = self.settings.aim(self.best.candidate)
+        return self.dataset.task.calibrated(self._held_out(self.best, self.averages), aim)
+
+    def _with_rule(self, trial: Trial) -> Task:
+        """A rival's votes stay as they are, but it decides as fairly as the winner."""
+        task, aim = self.dataset.task, self.settings.aim(trial.candidate)
+        return task.with_rule(self._held_out(trial), aim) if task.has_rule(aim) else task
+
+    def _held_out(self, trial: Trial, averages: list[Floats] | None = None) -> Predictions:
+        on, embeddings = (self.dataset, self.folds), self._in_folds(trial)
+        return held_out(
+            *on, averages or out_of_fold(*on, embeddings, trial.candidate, self._threads)
+        )
 
     def model(self, refit: Refit) -> Model:
         training = self.dataset.take(refit.rows)
         members = (Member.of(training, c, e, self._threads, share) for c, e, share in refit.members)
-        return Model(training.schema, refit.task, tuple(members), self.settings.n_jobs)
+        origin = Origin.of(training, self.settings.for_refit())
+        return Model(training.schema, refit.task, tuple(members), origin, self.settings.n_jobs)
 
     def _in_folds(self, trial: Trial) -> list[Embedding]:
         return self.fold_embeddings[trial.candidate.geometry]
@@ -144,13 +156,16 @@ class StudyResult:
 
 def fit_members(
     dataset: Dataset, rows: Rows, members: list[tuple[Candidate, float]], settings: StudySettings
-) -> Model:
-    """The model that a study of `rows` would make of these settings, with no study at hand."""
-    threads, own = (
-        count_threads(settings.n_jobs),
-        make_folds(dataset.take(rows), settings.folds, settings.seed),
-    )
+) -> tuple[Model, dict[str, float]]:
+    """What a study of `rows` would make of these settings, and its scores on the folds."""
+    threads, settings = count_threads(settings.n_jobs), settings.for_task(dataset.task)
+    own = make_folds(dataset.take(rows), settings.folds, settings.seed)
     splits = [(rows[train], rows[valid]) for train, valid in own]
+    if (k := max(each.k for each, _ in members)) > (fewest := min(len(t) for t, _ in splits)):
+        raise UserError(
+            f"The model's k is {k}, and a fold of this table has only {fewest:,} rows. Give more "
+            "rows, or tune anew."
+        )
     evaluator = Evaluator(
         dataset, splits, [], dataset.task.default_score, threads, Sample(USUAL_ROWS)
     )
@@ -163,9 +178,11 @@ def fit_members(
             dataset, candidate, stack or fit_embedding(dataset, candidate), threads, share
         )
 
-    def held() -> Predictions:
-        each = [out_of_fold(*on, evaluator.embeddings(c), c, threads) for c, _ in members]
-        return held_out(*on, blended(each, [share for _, share in members]))
-
-    fitted = tuple(fit(*member) for member in members)
-    return Model(dataset.schema, dataset.task.calibrated(held), fitted, settings.n_jobs)
+    fitted, aim = tuple(fit(*member) for member in members), settings.aim(members[0][0])
+    each = [out_of_fold(*on, evaluator.embeddings(c), c, threads) for c, _ in members]
+    averages = blended(each, [share for _, share in members])
+    task = dataset.task.calibrated(held_out(*on, averages), aim)
+    model = Model(
+        dataset.schema, task, fitted, Origin.of(dataset, settings.for_refit()), settings.n_jobs
+    )
+    return model, score_blend(*on, averages, settings.scorecard, aim)

@@ -8,6 +8,7 @@ uses both. A score that counts no decisions is steady enough by itself.
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from knntune.evaluation.curves import Curve
 from knntune.model.candidate import Candidate
@@ -18,10 +19,13 @@ SMOOTH_WEIGHT = 2.0  # Set by benchmarks/accuracy.py.
 
 
 class Selector:
-    def __init__(self, settings: StudySettings, learned: bool) -> None:
+    def __init__(self, settings: StudySettings, learned: bool, strata: NDArray[np.int32]) -> None:
         robust = settings.selection == "robust" or (settings.selection == "auto" and learned)
         self._score, self._smooth = settings.scorecard.chosen, settings.scorecard.smooth
         self._smooth_weight = SMOOTH_WEIGHT * (robust and self._score.counts_decisions)
+        if self._score.needs_rule:  # Rare classes shrink the smooth score, but not this one.
+            shares = np.bincount(strata) / len(strata)
+            self._smooth_weight *= (1 - 1 / len(shares)) / max(1e-9, 1 - float(shares @ shares))
 
     def point(self, curve: Curve, at: int) -> Point:
         curves = curve.scores | {self._smooth.name: curve.smooth}

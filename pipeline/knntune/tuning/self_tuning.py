@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -23,6 +24,7 @@ from knntune.evaluation.splits import Split
 from knntune.model.estimators import read_sample_weight
 from knntune.model.fitted import Model
 from knntune.scores.score import Score
+from knntune.tables.cells import text_of
 from knntune.tables.frames import is_frame, to_pandas
 from knntune.tables.schema import Schema
 from knntune.tasks import Classification, Regression
@@ -62,6 +64,9 @@ class _TunedKNN(BaseEstimator):
         split: str = _DEFAULTS.split,
         sampler: Any = _DEFAULTS.sampler,
         max_members: int = _DEFAULTS.max_members,
+        positive: Any = None,
+        min_precision: float | None = None,
+        min_recall: float | None = None,
     ) -> None:
         self.n_trials = n_trials
         self.time_limit = time_limit
@@ -74,6 +79,9 @@ class _TunedKNN(BaseEstimator):
         self.split = split
         self.sampler = sampler
         self.max_members = max_members
+        self.positive = positive
+        self.min_precision = min_precision
+        self.min_recall = min_recall
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -100,6 +108,7 @@ class _TunedKNN(BaseEstimator):
             table = make_dataset(
                 X, y, groups, None, read_sample_weight(sample_weight, len(X)), self._task
             )
+        table = replace(table, task=table.task.with_goal(settings.goal))
         folds = None if isinstance(self.cv, Integral | None) else self._folds(table, X, y, groups)
         if folds or "precomputed" in settings.space.metric:
             dependence = as_given(table, "only distances were given")
@@ -122,6 +131,7 @@ class _TunedKNN(BaseEstimator):
             *_describe_left_out(dataset.schema),
             *describe_leaks(find_leaks(dataset)),
             *result.notes(),
+            *(result.task.describe_rule() if self.min_precision or self.min_recall else ()),
             *[RUSHED] * final.is_rushed,
         ):
             warnings.warn(sentence, StudyWarning, stacklevel=2)
@@ -168,6 +178,9 @@ class _TunedKNN(BaseEstimator):
             "split": self.split,
             "sampler": self.sampler or _DEFAULTS.sampler,
             "max_members": self.max_members,
+            "positive": None if self.positive is None else text_of(self.positive),
+            "min_precision": self.min_precision,
+            "min_recall": self.min_recall,
             "folds": self.cv if isinstance(self.cv, Integral) else _DEFAULTS.folds,
             "seed": seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31),
             "n_jobs": 1 if self.n_jobs is None else self.n_jobs,
@@ -202,12 +215,15 @@ class TunedKNNClassifier(ClassifierMixin, _TunedKNN):
         "random" shuffles the rows regardless.
     sampler : "tpe", "random", or any of Optuna's samplers.
     max_members : The most trials that the model blends. With 1, it is the best trial alone.
+    positive : The class to find, for "f1", "average_precision" and a floor. Of two, the rarer.
+    min_precision, min_recall : A floor for that class, which `predict` keeps to.
 
     Attributes
     ----------
     best_params_, best_index_ : The winner's settings, and its trial's number.
     best_score_ : Its mean score over the folds. A loss is negated, so that larger is better.
     members_ : The trials that the model blends, each with its `trial` and `share`.
+    threshold_ : The probability from which `predict` answers the positive class, if one was tuned.
     cv_results_ : One entry for each trial, ready for `pandas.DataFrame`.
     study_ : The Optuna study.
     feature_weights_ : How much each column of X counts: 1 for the most, and 0 if it was dropped.
@@ -219,6 +235,10 @@ class TunedKNNClassifier(ClassifierMixin, _TunedKNN):
     @property
     def classes_(self) -> NDArray[Any]:
         return self.model_.task.decode(np.arange(self.model_.task.width))
+
+    @property
+    def threshold_(self) -> float | None:
+        return self.model_.task.threshold
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         return self._estimate(X)

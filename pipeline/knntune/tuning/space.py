@@ -117,7 +117,7 @@ class Space(BaseModel):
     metric: Annotated[list[Metric | Function], _choices(get_args(Metric))] = ["minkowski"]
     # From Python only: functions of two rows for which larger is nearer, in place of `metric`.
     similarity: Annotated[list[Function] | None, _choices(), Field(exclude=True)] = None
-    # Without a list: all for a score that weighs the classes alike, or else "none".
+    # For the decision. Without a list, a score that needs a rule gets a tuned one.
     class_weight: Annotated[list[str] | None, _choices(_CLASS_WEIGHTS)] = None
 
     @field_validator("penalty")
@@ -197,7 +197,7 @@ def make_scope(dataset: Dataset, space: Space, score: Score, rows: int, most_k: 
     offered = dataset.task.class_weights
     if set(space.class_weight or ()) - set(offered):
         raise UserError(f"Class weights do not apply to {dataset.task.name}. Leave them out.")
-    usual = ("none",) if score.class_weight == "none" else offered
+    usual = offered if score.needs_rule else ("none",)
     choices: dict[str, list[Any]] = {
         "weights": sorted(space.weights, key=list(TAPERS).index),
         "class_weight": sorted(space.class_weight or usual, key=offered.index),

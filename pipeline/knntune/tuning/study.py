@@ -20,6 +20,7 @@ from knntune.evaluation.splits import Rows, Split
 from knntune.halting import attempt
 from knntune.learners.embedding import Embedding
 from knntune.model.candidate import Geometry
+from knntune.tasks.task import Floats
 from knntune.threads import count_threads
 from knntune.tuning.budget import BLENDING, Budget, choose_sample
 from knntune.tuning.cluster import Scorer
@@ -32,7 +33,7 @@ from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import SELECTION_SCORE, Point, Trial, from_optuna, to_optuna
 
 _SAMPLE = "sample"  # Among the study's attributes: a new time limit must not change it.
-_MOST_CONSIDERED = 5  # For a blend. Each costs one more search.
+_MOST_CONSIDERED = 4  # For a blend. Each costs one more search.
 
 
 class Study:
@@ -67,7 +68,7 @@ class Study:
         # A fold with a full sample to learn from has a metric as good as any refit's.
         self.relearns = len(folds[-1][0]) < sample.learned
 
-        self._selector = Selector(settings, scope.learns)
+        self._selector = Selector(settings, scope.learns, dataset.strata[rows])
         self.trials = [from_optuna(stored) for stored in store.get_trials(deepcopy=False)]
         self._proposer = Proposer(scope, settings, store, self.trials)
         store.sampler = make_sampler(settings, 0)
@@ -110,7 +111,7 @@ class Study:
         """This `share` of the time for blending is the study's."""
         self._scorer.expect([])
         leaders = [t for t in self._leaders() if t.candidate.geometry in self._embeddings]
-        blends = budget.within(share * BLENDING, partial(self._blend, leaders))
+        blend = budget.within(share * BLENDING, partial(self._blend, leaders))
         return StudyResult(
             dataset=self._dataset,
             rows=self._rows,
@@ -118,8 +119,9 @@ class Study:
             study=self._store,
             trials=self.trials,
             best=self.best,
-            blend=blends[0] if blends else None,
-            had_time_to_blend=blends is not None,
+            blend=blend if blend and len(blend.members) > 1 else None,
+            averages=blend.averages if blend else None,
+            had_time_to_blend=blend is not None or len(leaders) < 2,
             cut_short=self.is_provisional or not self.done,
             folds=self.evaluator.folds,
             offered=self._offered,
@@ -165,23 +167,28 @@ class Study:
             leaders.setdefault(trial.candidate.metric_learning, trial)
         return list(leaders.values())[: _MOST_CONSIDERED if self._settings.max_members > 1 else 1]
 
-    def _blend(self, trials: list[Trial]) -> list[Blend]:
-        """One, if it beats the winner on the folds."""
-        if len(trials) < 2:
-            return []
+    def _blend(self, trials: list[Trial]) -> Blend:
+        """It is the winner alone, unless a mix beats that on the folds."""
         on, card = (self._dataset, self.evaluator.folds), self._settings.scorecard
         threads = count_threads(self._settings.n_jobs)
         members = [
             out_of_fold(*on, self._embeddings[t.candidate.geometry], t.candidate, threads)
             for t in trials
         ]
-        shares = choose_shares(*on, members, card, self._settings.max_members).tolist()
-        averages = blended(members, shares)
-        metrics = {f"cv_{name}": value for name, value in score_blend(*on, averages, card).items()}
-        metrics[SELECTION_SCORE] = self._selector.value(metrics)
-        chosen = [(trial, share) for trial, share in zip(trials, shares, strict=True) if share]
-        is_better = len(chosen) > 1 and metrics[SELECTION_SCORE] > self.best.value
-        return [Blend(chosen, metrics, averages)] if is_better else []
+        shares = choose_shares(*on, members, self._settings.max_members).tolist()
+
+        def judged(chosen: list[tuple[Trial, float]], averages: list[Floats]) -> Blend:
+            metrics = score_blend(*on, averages, card, self._settings.aim(trials[0].candidate))
+            metrics[SELECTION_SCORE] = self._selector.value(metrics)
+            return Blend(chosen, metrics, averages)
+
+        # Judged like a blend, the winner has a finer rule than its trial had.
+        alone = judged([(trials[0], 1.0)], members[0])
+        mix = judged(
+            [p for p in zip(trials, shares, strict=True) if p[1]], blended(members, shares)
+        )
+        to_beat = max(alone.metrics[SELECTION_SCORE], self.best.value)
+        return mix if mix.metrics[SELECTION_SCORE] > to_beat else alone
 
     def _look_ahead(self) -> None:
         to_run = self._settings.trials - len(self.trials)

@@ -2,11 +2,12 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from knntune.errors import UserError
+from knntune.model.candidate import Candidate
 from knntune.scores import SCORES, Scorecard, scorecard
-from knntune.tasks.task import Task
+from knntune.tasks.task import Aim, Goal, Task
 from knntune.tuning.space import Space
 
 SAMPLERS = ("tpe", "random")
@@ -20,6 +21,11 @@ class StudySettings(BaseModel):
     # Seconds for the whole run. The first trial runs, and a model is made, whatever it is.
     time_limit: float | None = Field(default=None, gt=0)
     scoring: str | None = None  # One of `SCORES`. The task has a default.
+    # The label of the class to find. Of two, it is the rarer by default.
+    positive: str | bool | int | float | None = None
+    # A floor for that class, which the decision rule keeps to.
+    min_precision: float | None = Field(default=None, gt=0, le=1)
+    min_recall: float | None = Field(default=None, gt=0, le=1)
     # "score" ranks trials by the score alone, and "robust" also by their probabilities. "auto" is
     # robust where metrics are learned, as many near-equal trials then compete.
     selection: Literal["auto", "robust", "score"] = "auto"
@@ -42,15 +48,44 @@ class StudySettings(BaseModel):
         """Of settings that have been through `for_task`."""
         return scorecard(str(self.scoring))
 
+    @property
+    def goal(self) -> Goal:
+        return Goal(self.positive, self.min_precision, self.min_recall)
+
+    def aim(self, candidate: Candidate) -> Aim:
+        """Of a model that this candidate leads. Class weights that the user has named are kept."""
+        score = self.scorecard.chosen
+        judge = score if score.needs_rule else score.decides_by
+        return Aim(
+            judge.gains if judge and not self.space.class_weight else None, candidate.class_weight
+        )
+
+    def for_refit(self) -> dict[str, Any]:
+        """What a model keeps, beside its task's goal, so that it can be fitted again alike."""
+        kept = self.model_dump(mode="json", include={"scoring", "split", "folds", "seed"})
+        return kept | {"space": {"class_weight": self.space.class_weight}}
+
     def for_task(self, task: Task) -> "StudySettings":
-        score = SCORES[self.scoring or task.default_score]
+        has_floor = task.floor_score and (self.min_precision or self.min_recall)
+        score = SCORES[self.scoring or (task.floor_score if has_floor else task.default_score)]
         if not isinstance(task, score.task):
             fitting = (name for name, each in SCORES.items() if isinstance(task, each.task))
             raise UserError(
                 f"The scoring {score.name} is for {score.task.name}, and the task is {task.name}. "
                 f"Choose from {', '.join(fitting)}."
             )
+        if score.needs_positive and task.goal.positive is None:
+            raise UserError(
+                f"The scoring {score.name} is for one class, and there are {task.width:,}. Name it "
+                "with --positive, or choose a scoring for all of them, such as f1_macro."
+            )
         return self.model_copy(update={"scoring": score.name})
+
+    @model_validator(mode="after")
+    def _one_floor(self) -> "StudySettings":
+        if self.min_precision and self.min_recall:
+            raise UserError("One threshold keeps to one floor. Give min_precision or min_recall.")
+        return self
 
     @field_validator("scoring")
     @classmethod

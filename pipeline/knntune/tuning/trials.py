@@ -11,6 +11,10 @@ from optuna.trial import FrozenTrial, create_trial
 from knntune.model.candidate import Candidate
 
 SELECTION_SCORE = "selection_score"
+WHAT_DECIDES = (
+    f"The trial with the largest {SELECTION_SCORE} wins: it is the score on the folds, negated if "
+    "that is a loss, and usually less a penalty for poor probabilities."
+)
 _RECORD = "knntune"  # Among a trial's system attributes.
 
 

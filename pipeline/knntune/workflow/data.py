@@ -1,5 +1,6 @@
 """The table that a command works on: the user's file, or a sample."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,14 +13,15 @@ from knntune.threads import count_threads, using_cores
 from knntune.workflow.settings import Settings
 
 
-def load_data(path: Path | None, settings: Settings) -> Dataset:
+def load_data(path: Path | None, settings: Settings, only: Sequence[str] = ()) -> Dataset:
     with using_cores(settings.study.n_jobs):
-        return _load(path, settings.table_for_scoring)
+        table = _load(path, settings.table_for_scoring, only)
+    return replace(table, task=table.task.with_goal(settings.study.goal))
 
 
-def _load(path: Path | None, settings: TableSettings) -> Dataset:
+def _load(path: Path | None, settings: TableSettings, only: Sequence[str]) -> Dataset:
     if path is not None:
-        return load_dataset(path, settings)
+        return load_dataset(path, settings, only)
     # The sample goes through a file, so that every setting means what it does for the user's.
     with TemporaryDirectory() as folder:
         path = Path(folder, "breast_cancer.csv")

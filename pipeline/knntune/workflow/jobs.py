@@ -136,7 +136,8 @@ def _load_test(request: Request, dependence: Dependence) -> Dataset | None:
         return None
     group = dependence.column if dependence.by == "group" and not dependence.by_stem else None
     settings = request.settings.table.model_copy(update={"group": group})
-    return load_like(request.test, dependence.dataset, settings)
+    like = dependence.dataset
+    return load_like(request.test, like.schema, like.task, like.target, settings)
 
 
 def _check_same(name: str, then: dict[str, Any] | None, now: Dataset) -> None:

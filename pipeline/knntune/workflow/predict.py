@@ -4,8 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import IO
+from typing import IO, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,17 +12,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from knntune.errors import UserError
-from knntune.model.fitted import Model
-from knntune.model.saved import load_model
+from knntune.model.reasons import Explainer
 from knntune.tables.files import read_chunks
 from knntune.tables.table_settings import TableSettings
 from knntune.tables.writing import write_csv
-from knntune.tracking.folders import ARRAYS, foreign_files, is_model
+from knntune.tracking.folders import foreign_files, is_model
 from knntune.workflow.destination import staged
+from knntune.workflow.models import read_model
 
 # The answers in memory at one time, in cells: some tens of MB, whatever k and the classes.
 BATCH_CELLS = 1_000_000
-_LISTS = ("neighbor_rows", "neighbor_labels", "neighbor_distances", "neighbor_votes")
+_LISTS = (
+    *(f"neighbor_{each}" for each in ("rows", "labels", "distances", "votes", "ids")),
+    "near_columns",
+)
 # CSV under one of these names would not open.
 _OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".tsv", ".arff", ".pq", ".zip", ".xz"}
 
@@ -33,7 +35,7 @@ def predict(
     data: Path,
     out: Path | None,
     settings: TableSettings,
-    explain: bool,
+    detail: Literal["answer", "reason", "neighbors"],
     keep: Sequence[str],
     on_rows: Callable[[int], None],
 ) -> list[str]:
@@ -41,7 +43,8 @@ def predict(
     if out:
         _check_output(out, data, Path(model_uri))
     model = read_model(model_uri)
-    listed = explain * sum(member.candidate.k for member in model.members)
+    explainer = Explainer(model)
+    listed = (detail != "answer") * sum(member.candidate.k for member in model.members)
     batch_rows = max(1, BATCH_CELLS // (model.task.width + len(_LISTS) * listed))
 
     notes: list[str] = []
@@ -52,7 +55,7 @@ def predict(
         for chunk in read_chunks(data, model.schema, settings, keep, notes):
             for start in range(0, max(1, len(chunk.values)), batch_rows):
                 rows, kept, is_data = (part[start : start + batch_rows] for part in chunk)
-                table = _answers(model, rows, explain, as_parquet)
+                table = _answers(explainer, rows, detail, as_parquet)
                 yield _beside(kept, table if is_data.all() else _emptied(table, is_data))
                 on_rows(len(rows))
 
@@ -82,37 +85,15 @@ def _check_output(out: Path, data: Path, model: Path) -> None:
             raise UserError(f"{out} is part of the model that is being read. Choose another --out.")
 
 
-def read_model(uri: str) -> Model:
-    """The model in a folder or at a model URI. None of the code stored with it is run."""
-    with TemporaryDirectory() as scratch:
-        folder = Path(uri)
-        if ":" in uri and not folder.exists():
-            from knntune.tracking.registry import download_model  # MLflow is slow to import
-
-            folder = download_model(uri, Path(scratch))
-        if not is_model(folder):
-            raise UserError(
-                f"There is no knntune model at {uri}. Give the --out folder of `knntune tune` or "
-                "`knntune export`, or a model URI."
-            )
-        return load_model(folder / ARRAYS)
-
-
-def _answers(model: Model, rows: np.ndarray, explain: bool, as_parquet: bool) -> pd.DataFrame:
+def _answers(explainer: Explainer, rows: np.ndarray, detail: str, as_parquet: bool) -> pd.DataFrame:
     """Parquet holds labels in their own type. CSV spells them as the training file did, and has
     its lists in JSON, where a number or a truth is no text.
     """
-    task, (form, in_lists) = model.task, ("typed", "typed") if as_parquet else ("spelt", "plain")
-    if not explain:
-        return task.answer_table(model.estimate(rows), form)
-    why = model.explain(rows)
-    lists = why.rows, task.decode(why.targets, in_lists), why.distances, why.votes
-    counts = np.count_nonzero(why.rows, axis=1).tolist()
-    columns = {
-        name: [line[:count] for line, count in zip(lines, counts, strict=True)]
-        for name, lines in zip(_LISTS, lists, strict=True)
-    }
-    return task.answer_table(why.estimates, form).assign(far=why.far, **columns)
+    form, in_lists = ("typed", "typed") if as_parquet else ("spelt", "plain")
+    if detail == "answer":
+        return explainer.model.task.answer_table(explainer.model.estimate(rows), form)
+    table = explainer.table(rows, form, in_lists)
+    return table.drop(columns=list(_LISTS), errors="ignore") if detail == "reason" else table
 
 
 def _emptied(table: pd.DataFrame, is_data: np.ndarray) -> pd.DataFrame:
@@ -145,6 +126,8 @@ def _spell_list(cells: np.ndarray) -> str:
 
 def _write_parquet(tables: Iterator[pd.DataFrame], path: Path) -> None:
     first = pa.Table.from_pandas(next(tables))
+    if (at := first.schema.get_field_index("near_columns")) >= 0:  # They may all be empty so far.
+        first = first.cast(first.schema.set(at, pa.field("near_columns", pa.list_(pa.string()))))
     with pq.ParquetWriter(path, first.schema) as writer:
         writer.write(first)
         for table in tables:

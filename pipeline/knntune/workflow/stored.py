@@ -67,9 +67,7 @@ def as_first_read(table: Dataset, path: Path | None, settings: Settings, study: 
             uri = logged_model(study)
         if uri:
             model = load_model(download_model(uri, Path(folder)) / ARRAYS)
-            again = load_like(
-                path, replace(table, schema=model.schema, task=model.task), settings.table
-            )
+            again = load_like(path, model.schema, model.task, table.target, settings.table)
             # A label that is new to the model was then no label.
             again = again.take(
                 np.flatnonzero(np.isin(again.targets, model.members[0].voters.targets))

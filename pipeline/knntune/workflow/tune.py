@@ -14,13 +14,13 @@ from knntune.datasets.dataset import Dataset
 from knntune.errors import UserError, exhaustion
 from knntune.evaluation.design import make_design
 from knntune.halting import Stop
-from knntune.model.fitted import Model
-from knntune.report import write_artifacts
+from knntune.report import Source, write_artifacts
 from knntune.tracking.packaging import write_model
 from knntune.tracking.recording import Recorder, record_study
 from knntune.tuning.assessment import Assessment, assess
 from knntune.tuning.budget import Budget
 from knntune.tuning.cluster import connect
+from knntune.tuning.result import Refit, StudyResult
 from knntune.tuning.running import Studies
 from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import Trial
@@ -87,14 +87,15 @@ def tune(request: Request, watcher: Watcher, stop: Stop, started: float) -> Outc
             watcher.on_stage("Saving the winner")
             folder = request.out or pending / "model"
             final = results[0].final_refit(budget)
-            column_weights = _save(results[0].model(final), folder, recorder)
+            column_weights = _save(results[0], final, folder, recorder)
 
             watcher.on_stage("Testing the winner")
             assessment = assess(design, job.dependence, results, final, budget)
             recorder.log_result(assessment, stop.requested)
 
             watcher.on_stage("Writing the report")
-            report = write_artifacts(pending / "report", assessment, column_weights)
+            source = Source(job.request.data, job.request.test, recorder.opened.id)
+            report = write_artifacts(pending / "report", assessment, column_weights, source)
             recorder.log_files([*report, job.journal_file])
         refusal = recorder.opened.refusal
         if logged := recorder.opened.complete and not refusal:
@@ -138,12 +139,15 @@ def _with_resume(cause: UserError, run_id: str | None) -> UserError:
     return UserError(f"{cause} Then go on with --resume {run_id}.")
 
 
-def _save(model: Model, folder: Path, recorder: Recorder) -> NDArray[np.float64]:
+def _save(
+    study: StudyResult, final: Refit, folder: Path, recorder: Recorder
+) -> NDArray[np.float64]:
     """On disk first, so that a store that has gone away does not cost the model.
 
     Returns all that the report needs of it: a large one must make room for those of the test.
     """
+    model = study.model(final)
     with new_model_folder(folder) as draft:
         write_model(model, draft, recorder.opened.id)
-    recorder.log_model(folder, model)
+    recorder.log_model(folder, study)
     return model.column_weights

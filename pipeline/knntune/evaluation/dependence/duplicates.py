@@ -68,13 +68,16 @@ def find_records(dataset: Dataset) -> Codes | None:
     patterns, distinct = pd.factorize(hashes)
     if len(distinct) == len(dataset):
         return None
-    common = np.bincount(patterns) > max(COMMON_SHARE * len(dataset), COMMON_ROWS)
-    rows = np.flatnonzero(~common[patterns])
+    rows = np.flatnonzero(~is_common_state(hashes))
     if not _copied(dataset, rows, hashes[rows]):
         return None
     records = np.arange(len(dataset))
     records[rows] = len(dataset) + patterns[rows]
     return pd.factorize(records)[0]
+
+
+def is_common_state(hashes: NDArray[np.uint64]) -> NDArray[np.bool_]:
+    return _occurrences(hashes) > max(COMMON_SHARE * len(hashes), COMMON_ROWS)
 
 
 def by_near_copies(probe: Probe, given: Grouping | None) -> Grouping | None:
@@ -202,10 +205,13 @@ def _copied(dataset: Dataset, rows: NDArray[np.intp], hashes: NDArray[np.uint64]
     if dataset.values.shape[1] == 1:
         # One column has no near twins. Codes and counts repeat by nature, measurements do not.
         return bool((dataset.values % 1 > 0).any())
-    twins = MAX_TWIN_SHARE_IF_ALL if repeated.all() else min(repeated.mean(), MAX_TWIN_SHARE)
     probes = dataset.values[np.random.default_rng(0).choice(rows, PROBES)]
-    near = _near_twin_share(probes, hashes)
-    return bool(twins * (1 - near) > ODDS_BEYOND_CHANCE * near * (1 - twins))
+    return is_beyond_chance(repeated, near_twin_share(probes, hashes))
+
+
+def is_beyond_chance(has_twin: NDArray[np.bool_], chance: float) -> bool:
+    twins = MAX_TWIN_SHARE_IF_ALL if has_twin.all() else min(has_twin.mean(), MAX_TWIN_SHARE)
+    return bool(twins * (1 - chance) > ODDS_BEYOND_CHANCE * chance * (1 - twins))
 
 
 def _occurrences(keys: NDArray[np.uint64]) -> NDArray[np.intp]:
@@ -213,7 +219,7 @@ def _occurrences(keys: NDArray[np.uint64]) -> NDArray[np.intp]:
     return np.bincount(codes)[codes]
 
 
-def _near_twin_share(probes: NDArray[np.float64], hashes: NDArray[np.uint64]) -> float:
+def near_twin_share(probes: NDArray[np.float64], hashes: NDArray[np.uint64]) -> float:
     """How often a row that takes one differing cell from another row becomes a row of the table.
 
     The column where it happens most counts: a column that depends on the others, once changed,
