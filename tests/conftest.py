@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from contextlib import chdir
 from types import SimpleNamespace
 
@@ -59,3 +60,19 @@ def knntune(capfd):
         return SimpleNamespace(status=stopped.value.code, out=out, err=err)
 
     return command
+
+
+@pytest.fixture(scope="module")
+def page():
+    from playwright.sync_api import expect, sync_playwright
+
+    chromium = next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "chrome"])), None
+    )
+    if not (chromium or os.environ.get("CI")):
+        pytest.skip("needs Chromium")
+    offline = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=offline)
+        expect.set_options(timeout=30_000)
+        yield browser.new_page(viewport={"width": 1900, "height": 1400})

@@ -58,9 +58,10 @@ def test_every_interface_gives_the_same_answers(
     new = new[rng.permutation(new.columns)]
     save = pd.DataFrame.to_csv if saved_as.endswith("csv") else pd.DataFrame.to_parquet
     save(table.assign(y=labels), tmp_path / saved_as, index=False)
-    settings = {"space": SPACE, "assessment": {"method": "holdout", "baselines": False}}
+    settings = {"space": SPACE, "assessment": {"baselines": False}}
     (config := tmp_path / "c.yaml").write_text(json.dumps(settings))
     options = "--config", config, "--trials", 1, "--out", (folder := tmp_path / "model")
+    options += "--test", tmp_path / saved_as  # Then the study has all rows, like an estimator's.
     assert (done := knntune("tune", tmp_path / saved_as, *options)).status == 0, done.err
 
     answers = {}
@@ -70,11 +71,6 @@ def test_every_interface_gives_the_same_answers(
         for library, other in LIBRARIES.items():
             answers[fitted_on, library] = model.predict_proba(other(new))
     expected = answers["pandas", "pandas"]
-
-    # The smoothing is that of each study's own folds. It keeps the ratios of differences.
-    def unsmoothed(shares):
-        excess = np.asarray(shares, float) - 1 / 3
-        return excess / np.abs(excess).max()
 
     files = {
         "n.csv": lambda path: new.to_csv(path, index=False),
@@ -107,9 +103,7 @@ def test_every_interface_gives_the_same_answers(
         assert requests.post(url, text, headers=headers).json()["predictions"] == winners
 
     for way, shares in answers.items():
-        np.testing.assert_allclose(
-            unsmoothed(shares), unsmoothed(expected), atol=1e-9, err_msg=str(way)
-        )
+        np.testing.assert_allclose(np.asarray(shares, float), expected, atol=1e-9, err_msg=str(way))
 
 
 @pytest.mark.parametrize("fitted_on", LIBRARIES)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from knntune.evaluation.splits import make_folds
 from knntune.model.candidate import Geometry
 from knntune.model.fitted import fit_model
 from knntune.tasks import Classification
-from oracles import ORACLES, scorings_of
+from oracles import ORACLES, POSITIVE, scorings_of
 
 
 def lopsided(rows):
@@ -33,7 +35,8 @@ def test_a_sample_keeps_the_training_rows_and_the_rare_classes(most, n_folds):
 
 @pytest.mark.parametrize("scoring", scorings_of(Classification))
 def test_a_samples_score_is_scikit_learns_with_each_row_at_its_worth(scoring):
-    dataset, votes = lopsided(3000), [("distance", "sqrt")]
+    dataset, votes = lopsided(3000), [("distance", "none")]
+    dataset = replace(dataset, task=replace(dataset.task, positive=POSITIVE))
     evaluator = Evaluator(dataset, make_folds(dataset, 3, 0), votes, scoring, 2, Sample(400))
     (curve,) = evaluator.curves(Geometry(), [1, 9, 25])
     expected = []

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -23,7 +25,12 @@ def test_each_rival_is_placed_by_the_chosen_score(scoring):
         TEXTBOOK: wrong_on(ROWS[-58:]),
         "majority class": wrong_on(ROWS[:200]),
     }
-    loses, beats, level = compare(wrong_on(ROWS[:60]), rivals, SCORES[scoring], ROWS, 1)
+    winner = wrong_on(ROWS[:60])
+    winner, *others = (
+        replace(t, task=replace(t.task, positive=1)) for t in (winner, *rivals.values())
+    )
+    rivals = dict(zip(rivals, others, strict=True))
+    loses, beats, level = compare(winner, rivals, SCORES[scoring], ROWS, 1)
     assert "loses to the random forest" in loses
     assert "beats the majority class" in beats
     assert "cannot tell tuned k-NN from textbook k-NN" in level
@@ -69,7 +76,9 @@ def test_a_rival_that_trained_on_a_sample_can_win_but_not_lose():
 def test_failing_to_beat_the_majority_is_said_plainly():
     rivals = {"majority class": wrong_on(ROWS[200:])}
     sentences = compare(wrong_on(ROWS[:200]), rivals, SCORES["accuracy"], ROWS, 1)
-    assert "ignoring the columns" in sentences[-1]
+    assert (
+        "ignoring the columns" in sentences[-2] and "--scoring average_precision" in sentences[-1]
+    )
 
 
 def test_overlap_is_reported_only_when_votes_are_close():

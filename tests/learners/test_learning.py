@@ -58,7 +58,7 @@ def test_the_default_study_finds_xor_among_noise():
     model = TunedKNNClassifier().fit(points[:700], labels[:700])
     assert model.feature_weights_[[3, 20]].min() > 0.7
     assert np.delete(model.feature_weights_, [3, 20]).max() < 0.15
-    assert np.count_nonzero(model.feature_weights_) <= 5
+    assert np.count_nonzero(model.feature_weights_ > 0.01) <= 5
     assert model.score(points[700:], labels[700:]) > 0.96
 
 

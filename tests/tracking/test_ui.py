@@ -1,40 +1,25 @@
 import json
-import os
 import re
-import shutil
 import socket
 import subprocess
 from itertools import islice
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from job import customers, is_listening, started
-
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "chrome"])), None)
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
 @pytest.fixture(scope="module")
 def links(shared_study):
     command = ["knntune", "ui", shared_study.run_id, "--port", "0"]
     with started(shared_study.folder, *command, stdout=subprocess.PIPE) as process:
-        printed = dict(re.findall(r"(\w+): +(http\S+)", "".join(islice(process.stdout, 5))))
+        printed = dict(re.findall(r"(\w+): +(http\S+)", "".join(islice(process.stdout, 6))))
         yield printed
         process.terminate()
         process.wait()
         assert not is_listening(urlsplit(printed["Trials"]).port)
-
-
-@pytest.fixture(scope="module")
-def page():
-    if not (CHROMIUM or os.environ.get("CI")):
-        pytest.skip("needs Chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE)
-        expect.set_options(timeout=30_000)
-        yield browser.new_page(viewport={"width": 1900, "height": 1400})
 
 
 def test_the_first_link_shows_the_trials_best_first(links, page, trials):
@@ -74,7 +59,7 @@ def test_a_study_on_a_server_has_clean_json_and_labels_stay_text(links, page, st
     options = ["--config", "quick.yaml", "--trials", "1", "--json"]
     result = json.loads(knntune("tune", "odd_label.csv", *options, **server).out)
 
-    link = knntune("ui", **server).out.split()[-1]
+    link = re.search(r"Study: +(\S+)", knntune("ui", **server).out)[1]
     assert link == links["Study"].replace(study.run_id, result["run_id"])
     page.goto(link)
     expect(page.get_by_text(label)).to_be_attached()

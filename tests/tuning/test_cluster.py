@@ -24,6 +24,7 @@ from job import (
     wait_until,
 )
 from knntune import TunedKNNClassifier, TunedKNNRegressor
+from knntune.learners.lineage import Step
 
 distributed = pytest.importorskip("distributed")
 key_split = pytest.importorskip("dask.utils").key_split
@@ -83,9 +84,11 @@ def test_a_cluster_runs_the_very_study_of_one_process_and_fits_each_step_once(sc
     np.testing.assert_equal(remote.cv_results_, local.cv_results_)
     np.testing.assert_array_equal(remote.predict_proba(frame), local.predict_proba(frame))
 
-    steps = {
-        (params["scaler"], params["metric_learning"]) for params in local.cv_results_["params"]
-    }
+    names = "scaler", "metric_learning", "penalty"
+    steps = {tuple(params[name] for name in names) for params in local.cv_results_["params"]}
+    steps = {Step(*step) for step in steps}
+    for _ in range(2):  # Each starts from at most two others.
+        steps |= {step.before for step in steps if step.before}
     tasks = Counter(key_split(task["key"]) for task in stream.data)
     assert tasks["fit"] == 5 * len(steps)
     assert len({task["worker"] for task in stream.data}) == 2

@@ -73,7 +73,7 @@ def test_more_trials_extend_a_finished_study(begun, study, client, knntune, tmp_
     assert old.tags["superseded_by"] == result["model_uri"] and "superseded_by" not in new.tags
     for model, own in ((old, begun), (new, result)):
         (error,) = (each for each in model.metrics if each.key == "test_error")
-        assert (error.value, error.dataset_name) == (own["test_error"], "customers.csv")
+        assert (error.value, error.dataset_name) == (own["test_error"], "table.csv")
         assert model.tags["trial"] == ", ".join(str(each["trial"]) for each in own["members"])
     for model in (tmp_path / "model", result["model_uri"]):
         assert read_model(str(model)).candidate.params == result["best"]

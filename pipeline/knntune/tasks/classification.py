@@ -383,7 +383,7 @@ class Classification(Task):
         name, flagged = repr(self.class_names[positive]), test.predicted == positive
         parts = [flagged, own := test.truth == positive, flagged & own, test.estimates[:, positive]]
         claims, rate, hits, mean = np.average(parts, axis=1, weights=test.weights)
-        yield f"{rate:.1%} of the test rows are {name}, and its mean probability is {mean:.1%}."
+        yield f"{rate:.1%} of the test rows are {name}, and the model expected {mean:.1%}."
         if not claims:
             yield f"No test row is predicted as {name}. To find some, give --min-recall."
             return

@@ -67,7 +67,8 @@ class Cuts(NamedTuple):
         flagged, squares, hits = (
             np.bincount(places, each).cumsum() for each in (test.weights, test.weights**2, own)
         )
-        thresholds = -(falling + np.append(falling[1:], 0)) / 2
+        below = -np.append(falling[1:], 0)
+        thresholds = np.maximum((below - falling) / 2, np.nextafter(below, -falling))
         positives = hits[-1] ** 2 / np.square(own).sum()
         return cls(thresholds, flagged**2 / squares, hits / flagged, hits / hits[-1], positives)
 

@@ -1,6 +1,5 @@
 """A study's child runs: one for each trial, however often it is logged, and one for any blend."""
 
-import colorsys
 import json
 import math
 
@@ -12,6 +11,12 @@ from knntune.tracking.registry import log_scores
 from knntune.tracking.runs import curve, metrics, now, params
 from knntune.tuning.result import Blend
 from knntune.tuning.trials import SELECTION_SCORE, WHAT_DECIDES, Trial
+
+# Of the curves. Left to the UI, several would look alike.
+_COLOURS = (
+    "#808080 #a9a9f5 #e6194b #3cb44b #4363d8 #f58231 #911eb4 #42d4f4 #f032e6 #9a6324 "
+    "#008080 #e0c000 #800000 #9acd32 #000075 #fa9fb5 #808000 #5fd3a5 #c49c74 #5b2c6f"
+)
 
 
 class TrialRuns:
@@ -85,10 +90,11 @@ class TrialRuns:
         return found
 
     def _create(self, trial: Trial) -> Run:
+        colours = _COLOURS.split()
         tags = {
             store.PARENT: self._study.info.run_id,
             store.TRIAL: str(trial.number),
-            store.COLOUR: _colour(trial.number),
+            store.COLOUR: colours[trial.number % len(colours)],
             store.CANDIDATE: json.dumps(trial.candidate.to_dict()),
         } | ({store.PROVISIONAL: "true"} if trial.provisional else {})
         started = round(1000 * (trial.ended - trial.seconds))
@@ -98,12 +104,6 @@ class TrialRuns:
 
 def list_numbers(members: list[tuple[Trial, float]]) -> str:
     return ", ".join(str(trial.number) for trial, _ in members)
-
-
-def _colour(number: int) -> str:
-    """Hues a golden angle apart, in three shades, so that no two curves look alike."""
-    shades = colorsys.hls_to_rgb(0.58 + 0.382 * number, (0.45, 0.3, 0.62)[number % 3], 0.8)
-    return "#" + bytes(round(255 * shade) for shade in shades).hex()
 
 
 def _fill(run_id: str, trial: Trial) -> None:

@@ -14,7 +14,7 @@ from mlflow.entities import Run
 
 from knntune.model.candidate import Candidate
 from knntune.scores import scorecard
-from knntune.tracking.store import DIGEST, SCORING, TRIAL, WINNER, trials_filter
+from knntune.tracking.store import DIGEST, NOTE, SCORING, TRIAL, WINNER, trials_filter
 from knntune.tuning.assessment import WINNER as TUNED
 from knntune.tuning.assessment import Assessment
 from knntune.tuning.trials import SELECTION_SCORE, WHAT_DECIDES
@@ -46,6 +46,9 @@ def save_views(study: Run, scoring: str) -> None:
     widths |= {"params.`k`": 60, "params.`p`": 70, "params.`metric_learning`": 140}
     view = {"searchFilter": f"tags.`{DIGEST}` LIKE '%'"} | _columns(widths, 240)
     _save(study, _STUDIES, "Studies", view)
+    if NOTE not in MlflowClient().get_experiment(info.experiment_id).tags:  # Or it is the user's.
+        note = f"Views lists all studies, and the trials of each. {WHAT_DECIDES}"
+        MlflowClient().set_experiment_tag(info.experiment_id, NOTE, note)
 
 
 def _save(study: Run, key: str, name: str, view: dict[str, Any]) -> None:
@@ -76,7 +79,7 @@ def _trials_view(study: Run, scoring: str) -> dict[str, Any]:
             "showAllRuns": True,
         },
     ]
-    return _columns(widths, 240) | {
+    return _columns(widths, 200) | {
         "searchFilter": trials_filter(study),
         "orderByKey": f"metrics.`{SELECTION_SCORE}`",
         "orderByAsc": False,

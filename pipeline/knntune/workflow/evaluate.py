@@ -8,6 +8,7 @@ from knntune.datasets.loading import load_like
 from knntune.errors import UserError
 from knntune.evaluation.contest import Contest, hold_contest
 from knntune.model.fitted import Model
+from knntune.tables.cells import folded
 from knntune.workflow.models import settings_for
 from knntune.workflow.settings import Settings
 
@@ -21,7 +22,7 @@ def evaluate(data: Path, models: Sequence[tuple[str, Model]], given: Settings) -
         own = settings_for(model, data, given).table.model_copy(
             update={"weight": lead.table.weight}
         )
-        if (own.task, own.target) != (lead.table.task, lead.table.target):
+        if (own.task, folded(own.target)) != (lead.table.task, folded(lead.table.target)):
             raise UserError(
                 f"{first_name} is a {lead.table.task} of {lead.table.target!r}, and {name} a "
                 f"{own.task} of {own.target!r}. Compare models of one label."
