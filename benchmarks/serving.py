@@ -5,7 +5,7 @@
     python benchmarks/serving.py load FOLDER TABLE...
 
 Both models have a signature, k=7, p=2 and standard scaling, and are called through `mlflow.pyfunc`.
-With `blend`, ours is the model of a default study instead, and the peer stays as it is.
+With `blend`, ours is the model of a default study instead, and a second peer has its winner's k.
 """
 
 import json
@@ -44,13 +44,13 @@ warnings.filterwarnings("ignore", "Hint: Inferred schema")
 K, CLIENTS, REQUESTS = 7, 8, 2000
 
 
-def sklearn_flavour(X, y, folder):
+def sklearn_flavour(X, y, k, folder):
     numbers = X.select_dtypes("number").columns.tolist()
     prepare = make_pipeline(SimpleImputer(), StandardScaler())
     if words := X.columns.difference(numbers).tolist():
         one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
         prepare = make_column_transformer((prepare, numbers), (one_hot, words))
-    pipeline = make_pipeline(prepare, KNeighborsClassifier(K)).fit(X, y)
+    pipeline = make_pipeline(prepare, KNeighborsClassifier(k)).fit(X, y)
     signature = mlflow.models.infer_signature(X, y)
     options = {"serialization_format": "cloudpickle", "pip_requirements": []}
     mlflow.sklearn.save_model(pipeline, folder, signature=signature, **options)
@@ -59,12 +59,14 @@ def sklearn_flavour(X, y, folder):
 
 def speed(X, y, folder):
     ours = mlflow.pyfunc.load_model(folder / "ours")
-    peer = sklearn_flavour(X, y, folder / "theirs")
-    for count in (1, 100_000):
-        rows = X.sample(count, replace=True, random_state=0, ignore_index=True)
-        ours.predict(rows[:99])  # compile
-        slow, fast = (1000 * best_time(partial(m.predict, rows), 1, 200) for m in (peer, ours))
-        print(f"{count:>9,} rows: sklearn {slow:.2f} ms, knntune {fast:.2f} ms, {slow / fast:.1f}x")
+    for k in dict.fromkeys([K, ours.get_raw_model().best_params_["k"]]):
+        peer = sklearn_flavour(X, y, k, folder / f"theirs{k}")
+        for count in (1, 100_000):
+            rows = X.sample(count, replace=True, random_state=0, ignore_index=True)
+            ours.predict(rows[:99])  # compile
+            slow, fast = (1000 * best_time(partial(m.predict, rows), 1, 200) for m in (peer, ours))
+            times = f"sklearn {slow:.2f} ms, knntune {fast:.2f} ms, {slow / fast:.1f}x"
+            print(f"{count:>9,} rows, k={k}: {times}")
 
 
 def load(X, y, folder):

@@ -23,7 +23,7 @@ Numbers = NDArray[np.int32]
 _JUDGES = 256  # The most rows of a node that its splits are judged on.
 _DRAWS = 20  # For each split to try, before a node is taken to have no more.
 _LARGEST_PURE = 12  # Rows. A larger node is cut even if its targets agree, to keep leaves local.
-_ABREAST = 128  # Rows that walk down a tree together, so that their loads overlap.
+_ABREAST = 1024  # Rows that walk down a tree together, so that their loads overlap.
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,9 +16,11 @@ from knntune.neighbors.index import Searchable
 from knntune.neighbors.ranking import count_tie, rank
 from knntune.neighbors.records import Copies, Neighbors, Scratch, Tally
 from knntune.neighbors.scan import scattered_order
+from knntune.neighbors.simd import prefetch
 
 Floats = NDArray[np.float64]
 
+_LINE = 16  # Members in a line of the cache.
 _ONE = 1023 << 52  # The bits of 1.0.
 _SHIFT, _BUCKETS = 50, 96  # Four buckets for each halving.
 
@@ -58,6 +60,7 @@ class ProximityIndex(Searchable):
         _search(
             read_only(np.ascontiguousarray(queries)),
             self._lists,
+            np.empty(queries.shape[1], np.int64),
             np.zeros(self._rows),
             np.empty(self._rows, np.int32),
             scratch,
@@ -112,6 +115,7 @@ def _least_sum(sums: Floats, rows: NDArray[np.int32], k: int, counts: NDArray[np
 def _search(
     queries: Floats,
     lists: _Lists,
+    leaves: NDArray[np.int64],
     sums: Floats,
     met_ids: NDArray[np.int32],
     s: Scratch,
@@ -120,8 +124,17 @@ def _search(
     k, ids = out.distances.shape[1], s.ids
     for q in range(len(queries)):
         size = 0
-        for tree in range(queries.shape[1]):
-            leaf = min(lists.firsts[tree] + np.int64(queries[q, tree]), lists.firsts[tree + 1] - 1)
+        # The lists are too large for the cache, so each step asks early for what the next needs.
+        for tree in range(len(leaves)):
+            leaves[tree] = min(
+                lists.firsts[tree] + np.int64(queries[q, tree]), lists.firsts[tree + 1] - 1
+            )
+            prefetch(lists.starts, leaves[tree])
+            prefetch(lists.shares, leaves[tree])
+        for leaf in leaves:
+            for at in range(lists.starts[leaf], lists.starts[leaf + 1] + _LINE - 1, _LINE):
+                prefetch(lists.members, at)
+        for leaf in leaves:
             share = lists.shares[leaf]
             for at in range(np.uint32(lists.starts[leaf]), np.uint32(lists.starts[leaf + 1])):
                 row = np.uint32(lists.members[at])
