@@ -4,4 +4,3 @@ space:
   weights: [uniform]
   metric_learning: [none]
   metric: [minkowski]
-  class_weight: [none]

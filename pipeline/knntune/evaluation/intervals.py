@@ -56,7 +56,9 @@ def score_interval(
         low, high = sorted(map(score.of_error, error_interval(test, clusters, inflation)))
         return low, high
     margins = paired_margins(lambda rows: {"": score.of(test.take(rows))}, clusters, inflation)
-    if np.isnan(margin := margins.item()) or np.isnan(value := score.of(test)):
+    if np.isnan(value := score.of(test)):
+        return value, value
+    if np.isnan(margin := margins.item()):
         return score.bounds
     if margin == 0 and score.unit != "target":  # The rule of three, for the rarest kind of row.
         margin = 3 / np.unique(test.task.strata(test.truth), return_counts=True)[1].min()

@@ -20,8 +20,11 @@ from knntune.evaluation.dependence.duplicates import (
     near_twin_share,
 )
 from knntune.learners.embedding import shorten
-from knntune.model.fitted import Model
+from knntune.model.fitted import Floats, Model
 
+Keys = NDArray[np.object_]
+
+_MOSTLY = 0.75  # The share of its cells that an updated row has kept.
 _BITS = 36  # A program that loads and saves a table may change a number's last digits.
 
 
@@ -40,17 +43,27 @@ def find_overlap(model: Model, table: Dataset) -> Overlap:
     is_equal = _among(hashes, known)
     seen = np.zeros(len(table), bool)
     if origin.keys is not None and table.keys is not None:
-        seen = _among(
-            *(h + pd.util.hash_array(k) for h, k in ((hashes, table.keys), (known, origin.keys)))
-        )
-    if origin.values is None:
-        chance = float(pd.Index(known).duplicated(keep=False).mean())
-    else:
-        chance = near_twin_share(old[np.random.default_rng(0).choice(len(old), PROBES)], known)
+        seen = _by_key(old, origin.keys, new, table.keys)
+    # Each way to estimate chance can only overstate it: by copies, or by a grid with no repeats.
+    chance = float(pd.Index(known).duplicated(keep=False).mean())
+    if origin.values is not None:
+        probes = old[np.random.default_rng(0).choice(len(old), PROBES)]
+        chance = min(chance, near_twin_share(probes, known))
     telling = ~seen & ~_among(hashes, known[is_common_state(known)])
     if telling.any() and is_beyond_chance(is_equal[telling], chance):
         seen |= is_equal & telling
     return Overlap(seen, is_equal & ~seen)
+
+
+def _by_key(old: Floats, old_keys: Keys, new: Floats, new_keys: Keys) -> NDArray[np.bool_]:
+    """An equal row with the same key, or the latest row of that key with a few cells updated."""
+    pairs = (fingerprints(v) + pd.util.hash_array(k) for v, k in ((new, new_keys), (old, old_keys)))
+    latest = np.flatnonzero(~pd.Index(old_keys).duplicated("last") & (old_keys != ""))
+    at = pd.Index(old_keys[latest]).get_indexer(new_keys)
+    before, now = old[latest[at[at >= 0]]], new[at >= 0]
+    seen = _among(*pairs)
+    seen[at >= 0] |= ((before == now) | np.isnan(before) & np.isnan(now)).mean(axis=1) >= _MOSTLY
+    return seen
 
 
 def _among(hashes: NDArray[np.uint64], known: NDArray[np.uint64]) -> NDArray[np.bool_]:
