@@ -11,13 +11,14 @@ import pandas as pd
 
 from knntune.datasets.loading import make_dataset
 from knntune.evaluation.blending import choose_shares, out_of_fold
-from knntune.learners import LEARNERS
+from knntune.learners import LEARNERS as ALL
 from knntune.tasks import Classification, Regression
 from knntune.tuning.budget import Budget
 from knntune.tuning.running import run_study
 from knntune.tuning.study_settings import StudySettings
 from splits import error_of, error_ratio, measure_splits, read_arguments
 
+LEARNERS = {name: each for name, each in ALL.items() if not each.needs}  # text.py has the rest.
 EVERYTHING = {"none", *LEARNERS}
 DEFAULT = {"none", *(name for name, learner in LEARNERS.items() if learner.by_default)}
 SETTINGS = StudySettings(trials=2 + len(LEARNERS), n_jobs=1, space={"metric_learning": EVERYTHING})

@@ -10,7 +10,7 @@ table:
   time: null # a column of dates or numbers; splits then train on the past and score the future
   weight: null # a column that says how much each row counts
   id: null # a column of keys, which the model then holds, to name neighbours by
-  kinds: {} # overrules how columns are read, as {name: numeric, categorical or datetime}
+  kinds: {} # overrules how columns are read, as {name: numeric, categorical, datetime, text or vector}
   encoding: null # of a text file, such as utf-8 or cp850
   separator: null # between cells, such as ";" or "\t"
   header: null # the line that holds the names, from 1; 0 if there is none
@@ -25,6 +25,7 @@ study:
   positive: null # the class to find; by default the rarer of two
   min_precision: null # a floor for that class, such as 0.5, which the decision keeps to
   min_recall: null # or this one
+  class_weights: null # your own, for the decision, as {label: factor}
   selection: auto # score: it alone picks the winner; robust: with the Brier score; auto: robust if metrics are learned
   sampler: tpe # or random; it chooses the trials after the first few
   max_members: 3 # the most trials that the final model blends; 1 gives the best trial alone
@@ -41,7 +42,7 @@ space:
   scaler: [standard, minmax, rank, none]
   weights: [uniform, distance, triangular, quadratic] # how a vote falls with distance
   # What is learned of the distance; docs/study.md describes each. There is also linear.
-  metric_learning: [none, weights, nonlinear, sparse, forest, discriminant, boosting]
+  metric_learning: [none, weights, nonlinear, sparse, forest, discriminant, boosting, margins, whitened]
   penalty: {low: 0.1, high: 10} # a factor for a learned metric's regularisation; or a list
   metric: [minkowski] # also euclidean, manhattan, chebyshev, cosine; p is minkowski's alone
   class_weight: null # for the decision alone: none, sqrt, balanced; by default a rule is tuned where the scoring needs one

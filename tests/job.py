@@ -74,6 +74,31 @@ def loans(n, seed=0, rate=0.05):
     )
 
 
+def tickets(n, seed=0):
+    """A text, a vector, a number and a category, each of which says something of the `team`."""
+    random = np.random.default_rng(seed)
+    team, filler = (
+        random.integers(3, size=n),
+        ["my", "the", "is", "not", "please", "why", "when", "a", "it", "can", "help", "now"],
+    )
+    topics = [["card", "pin", "карта"], ["refund", "money", "返金"], ["login", "password", "app"]]
+
+    def sentence(own):
+        topic = topics[own if random.random() < 0.7 else random.integers(3)]
+        return " ".join(random.permutation([*random.choice(filler, 6), random.choice(topic)]))
+
+    vectors = (random.normal(size=(n, 12)) + 1.5 * np.eye(3, 12)[team]).round(4)
+    return pd.DataFrame(
+        {
+            "question": [sentence(own) if random.random() > 0.05 else None for own in team],
+            "embedding": [each.tolist() if random.random() > 0.05 else None for each in vectors],
+            "wait": random.normal(team, 1).round(2),
+            "plan": np.array(["free", "plus", "pro"])[(team + random.poisson(0.8, n)) % 3],
+            "team": np.array(["cards", "payments", "accounts"])[team],
+        }
+    )
+
+
 @contextmanager
 def clean_environment(**variables):
     """Keep the developer's own MLflow store out of it, and find this interpreter's commands."""

@@ -49,6 +49,7 @@ def recalls(test):
 
 
 def not_repetition(estimator):
-    """The one check of scikit-learn's that every estimator is expected to fail."""
+    """The one check of scikit-learn's that every estimator is expected to fail, on any input."""
     reason = "A sample weight multiplies a row's vote, and k still counts rows."
-    return {"check_sample_weight_equivalence_on_dense_data": reason}
+    kinds = "dense", "sparse"
+    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in kinds}

@@ -8,10 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from knntune.api.notebook import tune
+    from knntune.api.self_tuning import TunedKNNClassifier, TunedKNNRegressor, load
     from knntune.errors import StudyWarning
     from knntune.model.estimators import KNNClassifier, KNNRegressor
     from knntune.neighbors import kneighbors
-    from knntune.tuning.self_tuning import TunedKNNClassifier, TunedKNNRegressor
 
 __all__ = [
     "KNNClassifier",
@@ -20,15 +21,19 @@ __all__ = [
     "TunedKNNClassifier",
     "TunedKNNRegressor",
     "kneighbors",
+    "load",
+    "tune",
 ]
 
 _HOMES = {
     "KNNClassifier": ".model.estimators",
     "KNNRegressor": ".model.estimators",
     "StudyWarning": ".errors",
-    "TunedKNNClassifier": ".tuning.self_tuning",
-    "TunedKNNRegressor": ".tuning.self_tuning",
+    "TunedKNNClassifier": ".api.self_tuning",
+    "TunedKNNRegressor": ".api.self_tuning",
     "kneighbors": ".neighbors",
+    "load": ".api.self_tuning",
+    "tune": ".api.notebook",
 }
 
 

@@ -4,7 +4,6 @@ from base64 import b64decode
 from dataclasses import replace
 from datetime import date
 from html.parser import HTMLParser
-from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -33,7 +32,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWar
 NAMES = ["<b>x</b>", "[red]", "$5 to $9", "_name", "猫と犬", "مرحبا", "=1+1", "{{ 7 * 7 }}"]
 PLOTS = [f"{name}_against_k.png" for name in ("f1_macro", "error", "accuracy")]
 PLOTS += ["calibration.svg", "confusion.svg"]
-SOURCE = Source(Path("private", "<u>.csv"), None, "abc123")
+SOURCE = Source("<u>.csv", None, "abc123")
 
 
 class Page(HTMLParser):
@@ -131,7 +130,6 @@ def test_the_page_gives_the_verdict_beside_the_baselines(made):
 def test_a_mailed_page_explains_itself(made):
     for text in ("<u>.csv", "abc123", str(date.today()), "p says how", "The textbook setting is"):
         assert text in made.page.text
-    assert "private" not in made.page.text
     (ks,) = (row[-1] for row in made.page.tables["effects"] if row[0] == "k")
     assert f"★ {made.assessment.study.best.candidate.k}(" in ks
     assert "unstable" not in str(made.page.tables["weights"])

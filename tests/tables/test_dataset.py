@@ -31,7 +31,11 @@ def fitted(name, cells):
         ("patient_id", np.arange(ROWS) // 4, "identifier"),
         ("Account No", rng.integers(10**9, size=ROWS), "identifier"),
         ("name", [f"person {at}" for at in range(ROWS)], "identifier"),
-        ("remark", some(*(f"this is what we said on day {at}" for at in range(40))), "free text"),
+        (
+            "remark",
+            some(*(f"{at} North Elm Street, Old Town, Ohio" for at in range(40))),
+            "free text",
+        ),
         ("year", 2012, "constant"),
         ("country", "Peru", "constant"),
         ("nothing", None, "empty"),

@@ -73,7 +73,10 @@ def test_all_curves_are_in_one_section_and_in_distinct_colours(site, page):
     visit(page, site.pages["Curves"], 1900)
     first = page.locator(".js-plotly-plot").first
     expect(first.locator(".scatterlayer .trace").nth(4)).to_be_attached()
-    assert len(set(first.evaluate("plot => plot.data.map(line => line.marker.color)"))) == 5
+    assert (
+        len(set(first.evaluate("plot => plot.data.map(line => line.marker.color.slice(0, 7))")))
+        == 5
+    )
     ours = page.get_by_text("Trials (Step is k)").bounding_box()["y"]
     titles = page.get_by_text(re.compile(r"^curve/"))
     expect(titles).to_have_text(["curve/f1_macro", "curve/error", "curve/accuracy"])

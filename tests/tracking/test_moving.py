@@ -5,8 +5,6 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-import pytest
-
 from job import QUICK, customers, run
 
 
@@ -14,8 +12,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
-def test_all_works_in_the_new_place_and_nothing_is_written_to_the_old(tmp_path, carry):
+def test_all_works_in_the_new_place_and_nothing_is_written_to_the_old(tmp_path):
     (old := tmp_path / "a b%20c").mkdir()
     customers(120).to_csv(old / "table.csv", index=False)
     customers(30, seed=1).to_csv(old / "test.csv", index=False)
@@ -28,15 +25,21 @@ def test_all_works_in_the_new_place_and_nothing_is_written_to_the_old(tmp_path, 
             "SELECT run_uuid FROM tags WHERE key = 'trial' AND value = '0'"
         )
 
-    carry(old, new := tmp_path / "the 100% new one")
-    if old.exists():  # The copy must not even read the old tables.
-        (old / "table.csv").write_text("changed")
-        (old / "test.csv").write_text("changed")
+    def works_in(new):
+        run(new, "knntune", "predict", "models:/plans@champion", "test.csv")
+        exported = run(new, "knntune", "export", trial, "--out=model")
+        assert "Warning: The data" not in exported.stderr
+        more = run(new, "knntune", "tune", "--resume", first["run_id"], "--trials=4", "--json")
+        assert json.loads(more.stdout)["journal"].startswith(str(new))
+
+    shutil.copytree(old, copy := tmp_path / "the 100% new one")
+    (old / "table.csv").write_text("changed")  # The copy must not even read the old tables.
+    (old / "test.csv").write_text("changed")
     before = contents(old)
-    run(new, "knntune", "predict", "models:/plans@champion", "test.csv")
-    assert "Warning: The data" not in run(new, "knntune", "export", trial, "--out=model").stderr
-    more = run(new, "knntune", "tune", "--resume", first["run_id"], "--trials=4", "--json")
-    assert json.loads(more.stdout)["journal"].startswith(str(new))
-    run(new, *tune)
+    works_in(copy)
     assert contents(old) == before
-    assert set(tmp_path.iterdir()) <= {old, new} and old.exists() == bool(before)
+
+    shutil.move(copy, moved := tmp_path / "moved")
+    works_in(moved)
+    run(moved, *tune)
+    assert set(tmp_path.iterdir()) == {old, moved} and contents(old) == before

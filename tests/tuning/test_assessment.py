@@ -50,7 +50,13 @@ def test_noise_is_not_sold_as_accuracy():
         # Equal classes: in lopsided ones, guessing the larger beats 50% without any leak.
         return make_dataset(rng.normal(size=(100, 200)), rng.permutation(100) % 2)
 
-    assert 0.45 <= mean_error(noise, space={}, trials=6) <= 0.55
+    assert (
+        0.45
+        <= mean_error(
+            noise, space={"metric_learning": ["none", "weights", "discriminant"]}, trials=4
+        )
+        <= 0.55
+    )
 
 
 def test_copies_do_not_inflate_the_score():

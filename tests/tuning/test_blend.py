@@ -65,7 +65,7 @@ def test_a_space_with_no_learned_metric_gives_one_setting():
     assert len(model.members_) == len(model.model_.members) == 1
 
 
-@pytest.mark.parametrize("learning", LEARNERS)
+@pytest.mark.parametrize("learning", [name for name in LEARNERS if not LEARNERS[name].needs])
 @pytest.mark.parametrize("task", [Classification, Regression])
 def test_each_learner_helps_and_its_model_is_saved_and_fitted_again_alike(task, learning, tmp_path):
     x, y = steps_and_slopes(2400)

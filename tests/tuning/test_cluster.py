@@ -20,6 +20,7 @@ from job import (
     logged_trials,
     read_until,
     started,
+    tickets,
     wait_for_port,
     wait_until,
 )
@@ -73,6 +74,7 @@ def test_a_cluster_runs_the_very_study_of_one_process_and_fits_each_step_once(sc
         pd.DataFrame(rng.normal(size=(300, 5)))
         .add_prefix("x")
         .assign(kind=rng.choice(list("abcd"), 300))
+        .join(tickets(300)[["question", "embedding"]])
     )
     labels = frame["x0"] * frame["x1"] + (frame["kind"] == "a") > rng.normal(size=300) / 3
     settings = {"n_trials": 14, "cv": 5, "scoring": "f1_macro"}

@@ -94,6 +94,24 @@ def test_real_repeats_are_scored_unless_a_key_shows_otherwise():
     assert find_overlap(model, both).seen.tolist() == [True] * 400 + [False] * 400
 
 
+def test_updated_rows_are_found_by_their_key_and_copies_in_a_grid_by_their_number():
+    table = houses(400).drop(columns="price")
+    old = replace(
+        make_dataset(table, table["share"] > 2), keys=np.arange(400).astype(str).astype(object)
+    )
+    model = fit_model(old, Candidate())
+    updated = replace(old, values=old.values + np.eye(4)[0])
+    assert find_overlap(model, updated).seen.all()
+    assert find_overlap(model, replace(updated, values=updated.values[::-1])).seen.mean() < 0.02
+
+    cells = np.random.default_rng(0).permutation(np.indices([4] * 5).reshape(5, -1).T)
+    grid = make_dataset(pd.DataFrame(cells).map("abcd".__getitem__), cells[:, 0] % 2)
+    found = find_overlap(
+        fit_model(grid.take(np.arange(700)), Candidate()), grid.take(np.arange(600, 1024))
+    )
+    assert found.seen.tolist() == [True] * 100 + [False] * 324
+
+
 def test_far_rows_and_their_columns_are_named():
     old, new = (houses(1500, seed).drop(columns="price") for seed in (0, 1))
     model = fit_model(make_dataset(old, old["share"] > 2), Candidate(k=5))
@@ -142,6 +160,12 @@ def test_explanations_name_keys_and_columns(first, knntune):
         assert JANUARY["loan"][np.array(json.loads(rows)) - 1].tolist() == json.loads(keys)
     assert full["near_columns"].str.contains("rate").mean() > 0.8
     assert list(brief)[-3:] == ["probability_good", "far", "reason"]
-    assert brief["reason"].equals(full["reason"]) and brief["reason"].str.len().max() < 220
-    assert f"led by loan {json.loads(full['neighbor_ids'][0])[0]} (" in brief["reason"][0]
+    assert brief["reason"].equals(full["reason"]) and brief["reason"].str.len().max() < 260
+    flagged = brief["reason"][brief["prediction"] == "bad"]
+    assert (
+        flagged.str.contains(
+            r"^(?:Unlike.*)?'bad' has .* needs .* such as loan 01\d+ \(bad,"
+        ).mean()
+        > 0.9
+    )
     assert knntune("predict", "model", "few.csv", "--explain", "--out=why.parquet").status == 0

@@ -47,6 +47,9 @@ Scoring = Annotated[
     str | None,
     Option(metavar="NAME", help="The score that counts, such as f1, roc_auc or mae."),
 ]
+Positive = Annotated[
+    str | None, Option(metavar="LABEL", help="The class to find. Default: the rarer of two.")
+]
 Labelled = Annotated[Path, Argument(help=f"{TABLE_HELP} It must have the label.")]
 KnownTarget = Annotated[
     str | None, Option("--target", metavar="COL", help="The label. Default: the model's.")
@@ -71,9 +74,7 @@ def tune(
         float | None, Option(metavar="SECONDS", help="For the whole run, model included.")
     ] = None,
     scoring: Scoring = None,
-    positive: Annotated[
-        str | None, Option(metavar="LABEL", help="The class to find. Default: the rarer of two.")
-    ] = None,
+    positive: Positive = None,
     min_precision: Annotated[
         float | None,
         Option(metavar="X", help="Flag as many as this precision allows, such as 0.5."),
@@ -260,6 +261,7 @@ def evaluate(
     data: Labelled,
     models: Annotated[list[str], Argument(metavar="MODEL...", help=MODEL_HELP)],
     scoring: Scoring = None,
+    positive: Positive = None,
     target: KnownTarget = None,
     config: Config = None,
     as_json: AsJson = False,
@@ -271,7 +273,9 @@ def evaluate(
     from knntune.workflow.models import read_model
     from knntune.workflow.settings import load_settings
 
-    settings = load_settings(config, table={"target": target}, study={"scoring": scoring})
+    settings = load_settings(
+        config, table={"target": target}, study={"scoring": scoring, "positive": positive}
+    )
     with progress_bar("Evaluating"):
         contest = evaluate(data, [(uri, read_model(uri)) for uri in models], settings)
     standings.show_contest(make_console(stderr=as_json), contest)

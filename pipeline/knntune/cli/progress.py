@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from importlib.util import find_spec
 from math import inf
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -31,6 +32,7 @@ LOG_SECONDS = 30  # between two lines on the study's progress, where there is no
 @contextmanager
 def progress_bar(text: str, live: bool = True, stop: Stop | None = None) -> Iterator[Bar]:
     console = make_console(stderr=True)
+    has_widgets = console.is_jupyter and bool(find_spec("ipywidgets"))
     progress = Progress(
         SpinnerColumn(),
         TextColumn("{task.description}", markup=False, table_column=Column(overflow="ellipsis")),
@@ -40,7 +42,7 @@ def progress_bar(text: str, live: bool = True, stop: Stop | None = None) -> Iter
         console=console,
         transient=True,
         redirect_stdout=False,
-        disable=not (live and console.is_terminal),
+        disable=not (live and (console.is_terminal or has_widgets)),
     )
     with progress, on_compile(lambda: console.print(COMPILING)):
         yield Bar(progress, text, stop or Stop())

@@ -1,7 +1,7 @@
 """A labelled table, encoded and ready to be split."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from knntune.datasets.fingerprints import fingerprints
 from knntune.errors import UserError
 from knntune.tables.cells import CellError, text_of
+from knntune.tables.encoded import Blocks, Inputs, join
 from knntune.tables.schema import Column, Schema
 from knntune.tasks.task import Floats, Predictions, Targets, Task
 
@@ -48,9 +49,15 @@ class Dataset:
     pinned: frozenset[str] = frozenset()  # Columns that are never left out.
     key: str | None = None  # The column that the user knows the rows by,
     keys: NDArray[np.object_] | None = None  # and its cells, as they are spelt.
+    blocks: Blocks = field(default_factory=dict)  # The content of vectors and texts.
 
     def __len__(self) -> int:
         return len(self.targets)
+
+    @property
+    def inputs(self) -> Inputs:
+        """The rows as a model takes them."""
+        return join(self.values, self.blocks)
 
     @cached_property
     def strata(self) -> NDArray[np.int32]:
@@ -83,7 +90,8 @@ class Dataset:
         arrays = {name: getattr(self, name) for name in names}
         taken = {name: array[positions] for name, array in arrays.items() if array is not None}
         aside = None if self.aside is None else self.aside.iloc[positions]
-        return replace(self, **taken, aside=aside)
+        blocks = {name: block[positions] for name, block in self.blocks.items()}
+        return replace(self, **taken, aside=aside, blocks=blocks)
 
     def without(self, reasons: Mapping[str, str]) -> "Dataset":
         """The same rows with these columns left out, each for its reason."""
@@ -95,7 +103,9 @@ class Dataset:
         )
         kept = [name not in reasons for name in self.schema.names]
         values = self.values if all(kept) else self.values.compress(kept, axis=1)
-        return replace(self, values=values, schema=replace(self.schema, columns=columns))
+        blocks = {name: block for name, block in self.blocks.items() if name not in reasons}
+        schema = replace(self.schema, columns=columns)
+        return replace(self, values=values, schema=schema, blocks=blocks)
 
     @property
     def real(self) -> NDArray[np.intp]:

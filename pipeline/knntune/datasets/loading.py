@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +11,18 @@ from pyarrow import default_memory_pool
 
 from knntune.datasets.dataset import Dataset, check_weights
 from knntune.errors import UserError, suggest
-from knntune.tables.cells import CellError, as_texts, distinct, find_names, folded, text_of
+from knntune.tables.cells import (
+    CellError,
+    as_texts,
+    distinct,
+    find_names,
+    folded,
+    naming_rows,
+    text_of,
+)
+from knntune.tables.encoded import blocks_of, values_of
 from knntune.tables.exclusions import GIVES_GROUPS, GIVES_KEYS, GIVES_TIMES, GIVES_WEIGHTS, NO_KEYS
-from knntune.tables.files import find_column, hints_of, reading
+from knntune.tables.files import Table, find_column, hints_of, reading
 from knntune.tables.fitting import fit_schema
 from knntune.tables.inference import Hints, read_numbers, respelled
 from knntune.tables.limits import check_size
@@ -34,7 +42,7 @@ class _Kept(NamedTuple):
     notes: tuple[str, ...]
 
 
-def load_dataset(path: Path | str, settings: TableSettings, only: Sequence[str] = ()) -> Dataset:
+def load_dataset(path: Table, settings: TableSettings, only: Sequence[str] = ()) -> Dataset:
     """Read a table to tune on, and decide what its label means and what each column is.
 
     If `only` names columns, no other is used.
@@ -83,7 +91,7 @@ def load_dataset(path: Path | str, settings: TableSettings, only: Sequence[str] 
 
 
 def load_like(
-    path: Path | str, schema: Schema, task: Task, label: str, settings: TableSettings
+    path: Table, schema: Schema, task: Task, label: str, settings: TableSettings
 ) -> Dataset:
     """Read a test file as an earlier table was read. It has its own group codes, and no times."""
     with reading(path, settings, [*schema.names, label, *filter(None, [settings.id])]) as source:
@@ -106,7 +114,7 @@ def load_like(
         frame = frame.iloc[kept.rows]
         values = respelled(schema, frame, hints).encode(frame)
     return Dataset(
-        values,
+        values_of(values),
         kept.label.targets,
         kept.label.task,
         schema,
@@ -117,6 +125,7 @@ def load_like(
         notes=(*source.notes, *kept.notes),
         key=key,
         keys=_keys(frame[key]) if key else None,
+        blocks=blocks_of(values),
     )
 
 
@@ -140,7 +149,8 @@ def make_dataset(
     hints = Hints(has_header=isinstance(X, pd.DataFrame), has_settings=False)
     as_it_is = not hints.has_header and all(dtype.kind in "biuf" for dtype in frame.dtypes)
     kept = _keep(y, weights, lambda labels: task.given(labels, target))
-    dataset = _build(frame, kept, target, None if as_it_is else hints, *beside)
+    with naming_rows():
+        dataset = _build(frame, kept, target, None if as_it_is else hints, *beside)
     if frame.index.dtype.kind in "iu" and not frame.index.name:
         return dataset
     # An index of dates or keys is no feature, but may show which rows belong together.
@@ -203,7 +213,7 @@ def _build(
         schema, values = fit_schema(frame, strata, lambda v: task.is_copied_by(v, targets), hints)
     aside = [c.name for c in schema.columns if c.kind == "dropped" and c.note not in NO_KEYS]
     return Dataset(
-        values,
+        values_of(values),
         targets,
         task,
         schema,
@@ -215,6 +225,7 @@ def _build(
         notes=kept.notes,
         aside=frame[aside] if aside else None,
         pinned=frozenset(schema.names if hints is None else hints.kinds),
+        blocks=blocks_of(values),
     )
 
 

@@ -12,7 +12,10 @@ from knntune.datasets.dataset import Dataset
 from knntune.evaluation.sampling import sample_rows
 from knntune.evaluation.splits import make_folds
 from knntune.halting import checkpoint
+from knntune.learners.lineage import Lineage
+from knntune.tables.encoded import Inputs, values_of
 from knntune.tasks.task import Aim, Floats, Task
+from knntune.threads import one_blas_thread
 
 TEXTBOOK, FOREST = "textbook k-NN", "random forest"  # The task names the other two.
 
@@ -48,14 +51,23 @@ def _row_seconds(rows: int, columns: int, classes: int) -> float:
 
 
 def baseline_estimates(
-    train: Dataset, queries: Floats, *, seed: int | None, n_jobs: int
+    train: Dataset, inputs: Inputs, *, seed: int | None, n_jobs: int
 ) -> dict[str, Floats]:
     """Each baseline's estimates."""
     task = train.task
-    constant = np.tile(task.constant(train.targets, train.weights), (len(queries), 1))
+    constant = np.tile(task.constant(train.targets, train.weights), (len(inputs), 1))
     if not trains_on_all(len(train)):
         train = train.take(sample_rows(train.strata, SAMPLED_ROWS / len(train), favour_rare=False))
-    references, queries = _standardised(train.values, queries, train.schema.n_categories > 0)
+    references, queries = _standardised(
+        train.values, values_of(inputs), train.schema.n_categories > 0
+    )
+    if train.blocks:  # They get the very features that a learned metric does.
+        with one_blas_thread():
+            wide = Lineage(train, np.arange(len(train))).condense
+            references, queries = map(
+                np.hstack, zip((references, queries), wide(train.inputs, inputs), strict=True)
+            )
+        references[:, list(train.schema.wide)] = queries[:, list(train.schema.wide)] = 0
     linear, forest = task.rivals()
     n_jobs = n_jobs if len(train) >= MIN_ROWS_FOR_THREADS else 1
     with warnings.catch_warnings():
@@ -74,7 +86,7 @@ def baseline_rules(train: Dataset, aim: Aim, *, seed: int, n_jobs: int) -> dict[
         return {}
     folds = make_folds(train, 2, seed)
     parts = [
-        baseline_estimates(train.take(own), train.values[valid], seed=seed, n_jobs=n_jobs)
+        baseline_estimates(train.take(own), train.inputs[valid], seed=seed, n_jobs=n_jobs)
         for own, valid in folds
     ]
     rows = np.concatenate([valid for _, valid in folds])
@@ -103,7 +115,7 @@ def _linear(model: Any, train: Dataset, references: Floats, queries: Floats) -> 
     from sklearn.preprocessing import OneHotEncoder
 
     one_hot = make_column_transformer(
-        (OneHotEncoder(handle_unknown="ignore"), train.schema.n_categories > 0),
+        (OneHotEncoder(handle_unknown="ignore"), np.flatnonzero(train.schema.n_categories)),
         remainder="passthrough",
     )
     return _estimates(model, train, one_hot.fit_transform(references), one_hot.transform(queries))

@@ -31,7 +31,7 @@ def out_of_fold(
     """For each fold, a setting's averages for the rows that it scores."""
     return [
         Member.of(dataset.take(fold.train), candidate, embedding, threads).averages(
-            dataset.values[fold.scored], threads
+            dataset.inputs[fold.scored], threads
         )
         for fold, embedding in zip(folds, embeddings, strict=True)
     ]

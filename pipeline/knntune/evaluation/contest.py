@@ -55,9 +55,9 @@ def hold_contest(entrants: list[tuple[str, Model, Dataset]], card: Scorecard) ->
     clusters = find_clusters(replace(tables[0], records=find_records(tables[0])), rows)
     tests, entries = {}, []
     for at, (name, model, table) in enumerate(zip(names, models, tables, strict=True)):
-        estimates = model.estimate(table.values)
+        estimates = model.estimate(table.inputs)
         tests[str(at)] = test = table.predicted(rows, estimates, model.task.decide(estimates))
-        drift = find_drift(model, table.values)
+        drift = find_drift(model, table.inputs)
         remarks = *test.task.verdicts(test), *test.task.notes(test, model.task), *drift.describe()
         scores = score.of(test), score_interval(test, score, clusters)
         errors = card.error.of(test), error_interval(test, clusters)

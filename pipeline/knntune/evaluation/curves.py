@@ -56,7 +56,7 @@ class Evaluator:
         dataset: Dataset,
         splits: Sequence[Split],
         votes: Sequence[tuple[str, str]],
-        scoring: str,
+        scoring: str | Score,
         threads: int,
         sample: Sample | None = None,
         keep_all_folds: bool = False,
@@ -110,7 +110,7 @@ class Evaluator:
         def read(found: Neighbors, block: slice) -> list[dict[str, Any]]:
             return [parts(poll, block) for poll in voters.ballots.polls(found, votes)]
 
-        queries = member.embed(dataset.values[fold.scored], threads)
+        queries = member.embed(dataset.inputs[fold.scored], threads)
         blocks = zip(*voters.query(queries, ks[-1], read, threads), strict=True)
         heard = dict(zip(ways, blocks, strict=True))
 
@@ -142,7 +142,8 @@ class Evaluator:
         scores, task = self._scores, self._dataset.task
         by_fold = {name: np.array([fold[name] for fold in folds]) for name in scores}
         means = {name: mean_over_folds(by_fold[name], score) for name, score in scores.items()}
-        judge = self._scoring if len(means[self._scoring]) > 1 else _SMOOTH
+        chosen = scorecard(self._scoring).chosen.name
+        judge = chosen if len(means[chosen]) > 1 else _SMOOTH
         best = scores[judge].gain(means[judge]).argmax(axis=0)
         curves = {name: _at(each[None], best)[0] for name, each in means.items()}
         smooth, kept = curves.pop(_SMOOTH), {n: _at(by_fold[n], best) for n in curves}

@@ -1,12 +1,13 @@
 """Whether new rows lie far from a model's training rows, and in which columns."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from knntune.errors import some_of
 from knntune.model.fitted import Model
+from knntune.tables.encoded import Inputs, values_of
 from knntune.tables.schema import Column
 from knntune.tasks.task import Floats
 
@@ -31,12 +32,12 @@ class Drift(NamedTuple):
             yield f"These columns lie far from its training rows: {moved}."
 
 
-def find_drift(model: Model, values: Floats) -> Drift:
+def find_drift(model: Model, values: Inputs) -> Drift:
     new = _sample(values, min(_ROWS, _CELLS // sum(each.k for each, _ in model.shares)))
     far_share = float(model.explain(new).far.mean())
     if model.origin.values is None:
         return Drift(far_share, {})
-    tables = _sample(model.origin.values, _ROWS).T, _sample(values, _ROWS).T
+    tables = _sample(model.origin.values, _ROWS).T, _sample(values_of(values), _ROWS).T
     found = [
         (*moved, column.name)
         for column, weight, *cells in zip(
@@ -47,7 +48,7 @@ def find_drift(model: Model, values: Floats) -> Drift:
     return Drift(far_share, {name: how for _, how, name in sorted(found, reverse=True)})
 
 
-def _sample(values: Floats, rows: int) -> Floats:
+def _sample(values: Any, rows: int) -> Any:
     return values[np.random.default_rng(0).permutation(len(values))[:rows]]
 
 
@@ -71,7 +72,7 @@ def _moves(column: Column, old: Floats, new: Floats) -> Iterator[tuple[float, st
     if lacking >= max(_MOVED, noise):
         yield lacking, f"{np.isnan(new).mean():.0%} blank"
     old, new = (np.sort(each[~np.isnan(each)]) for each in (old, new))
-    if not len(old) or not len(new):
+    if column.is_wide or not len(old) or not len(new):
         return
     # Kolmogorov and Smirnov's distance, with its sign.
     both, noise = np.concatenate([old, new]), _SIGNIFICANT * (1 / len(old) + 1 / len(new)) ** 0.5

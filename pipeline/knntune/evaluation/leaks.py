@@ -30,6 +30,7 @@ def find_leaks(dataset: Dataset) -> list[str]:
     values, strata = dataset.values[rows], dataset.strata[rows]
     blank = dataset.schema.find_blanks(values)
     leaking = _sorts_the_strata(values, strata, dataset.schema.n_categories > 0)
+    leaking[list(dataset.schema.wide)] = False  # Their numbers are only hashes.
     leaking |= _marks_a_stratum(blank, strata) | _marks_a_stratum(~blank, strata)
     return [name for name, leaks in zip(dataset.schema.names, leaking, strict=True) if leaks]
 

@@ -10,8 +10,19 @@ from knntune.learners.linear import LINEAR
 from knntune.learners.nonlinear import NONLINEAR
 from knntune.learners.sparse import SPARSE
 from knntune.learners.weights import WEIGHTS
+from knntune.learners.wide_views import MARGINS, WHITENED
 
 LEARNERS = {
     learner.name: learner
-    for learner in (WEIGHTS, LINEAR, NONLINEAR, SPARSE, FOREST, DISCRIMINANT, BOOSTING)
+    for learner in (
+        WEIGHTS,
+        LINEAR,
+        NONLINEAR,
+        SPARSE,
+        FOREST,
+        DISCRIMINANT,
+        BOOSTING,
+        MARGINS,
+        WHITENED,
+    )
 }

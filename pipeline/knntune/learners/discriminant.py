@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from knntune.learners.embedding import Floats, Transform, multiply
+from knntune.learners.embedding import Floats, Transform
 from knntune.learners.learner import Learner, Training
+from knntune.learners.products import multiply
 
 # The penalty is the one of these with the least generalised cross-validation error (Golub, Heath
 # and Wahba, 1979), as a share of the features' mean sum of squares.

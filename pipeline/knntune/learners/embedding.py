@@ -1,20 +1,23 @@
 """Encoded rows to the points that are searched.
 
 A numeric column gives up to three features: its value, its rank, and whether it is blank. A
-category gives a row of its column's table. Each feature has a weight, and one of weight 0 is not
-made at all. A learned transform may follow. No point depends on the batch that it came in.
+category gives a row of its column's table, and a vector or a text what its condenser makes of it.
+Each feature has a weight, and one of weight 0 is not made at all. A learned transform may follow.
+No point depends on the batch that it came in.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from knntune.learners.condensing import Condenser
 from knntune.neighbors.compiling import kernel, read_only
-from knntune.neighbors.simd import load, store
+from knntune.tables.encoded import Inputs, blocks_of, values_of
 from knntune.threads import spread
 
 Floats = NDArray[np.float64]
@@ -51,7 +54,7 @@ def spread_of(points: NDArray[Any], own: NDArray[np.intp], linear: Floats | None
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    numeric: Indices  # The columns that are numbers. The others have `tables`, in their order.
+    numeric: Indices  # The columns that are no categories. Those have `tables`, in their order.
     fills: Floats  # For each numeric column: its median, which blanks take.
     centres: Floats  # Taken from each VALUE.
     knots: Floats  # (2, numeric columns, knots): quantiles, and their ranks.
@@ -62,6 +65,7 @@ class Embedding:
     tables: tuple[Floats, ...]  # (categories + 1, features), with an unseen category's row last.
     column_weights: Floats  # For the user: 1 for the column that counts most, and 0 if dropped.
     transform: Transform | None = None
+    condensers: tuple[Condenser, ...] = ()  # For each wide column, whose hashes get no weight.
 
     def state(self) -> dict[str, NDArray[Any]]:
         """All of it, as named arrays."""
@@ -70,6 +74,11 @@ class Embedding:
             {name: getattr(self, name) for name in _ARRAYS}
             | {f"table_{i}": table for i, table in enumerate(self.tables)}
             | {f"transform.{each.name}": getattr(self.transform, each.name) for each in learned}
+            | {
+                f"wide_{i}.{n}": a
+                for i, c in enumerate(self.condensers)
+                for n, a in vars(c).items()
+            }
         )
 
     @classmethod
@@ -80,6 +89,7 @@ class Embedding:
             **{name: state[name] for name in _ARRAYS},
             tables=tuple(state[f"table_{i}"] for i in range(n_tables)),
             transform=transform(**learned) if transform and learned else None,
+            condensers=tuple(Condenser(**each) for each in numbered("wide", state)),
         )
 
     @cached_property
@@ -95,7 +105,8 @@ class Embedding:
     def owners(self) -> Indices:
         """The column that each feature comes from."""
         widths = np.array([table.shape[1] for table in self.tables], int)
-        return np.concatenate([self.numeric[self._made[1]], self.categorical.repeat(widths)])
+        wide = (each.column.repeat(each.width) for each in self.condensers)
+        return np.concatenate([self.numeric[self._made[1]], self.categorical.repeat(widths), *wide])
 
     @cached_property
     def _made(self) -> Indices:
@@ -120,8 +131,8 @@ class Embedding:
         gaps, counts = np.abs(numbers - numbers.clip(low, high)), self.column_weights[self.numeric]
         return np.any([gaps > self.margins, (gaps > high - low) & (counts > 0)], axis=2)
 
-    def apply(self, values: Floats, threads: int = 1) -> Floats:
-        values = read_only(np.ascontiguousarray(values))
+    def apply(self, inputs: Inputs, threads: int = 1) -> Floats:
+        values = read_only(np.ascontiguousarray(values_of(inputs)))
         points = np.empty((len(values), self.dimensions))
         size = -(-_CELLS_PER_TASK // len(self.owners))
 
@@ -134,6 +145,12 @@ class Embedding:
             for column, table in zip(codes, self.tables, strict=True):
                 features[:, at : at + table.shape[1]] = table[column]
                 at += table.shape[1]
+            for each, block in zip(self.condensers, blocks_of(inputs).values(), strict=False):
+                if width := each.width:
+                    features[:, at : at + width] = each.apply(
+                        block[start : start + size], rows[:, each.column]
+                    )
+                    at += width
             if self.transform:
                 out[:] = self.transform.apply(features)
 
@@ -143,22 +160,22 @@ class Embedding:
     def reweighted(self, factors: Floats) -> "Embedding":
         """Each feature times its factor, and gone if that is 0."""
         weights, widths = self.feature_weights.copy(), [table.shape[1] for table in self.tables]
+        widths += [each.width for each in self.condensers]
         numbers, *parts = np.split(factors, np.cumsum([self._made.shape[1], *widths])[:-1])
         weights[*self._made] = shorten(weights[*self._made] * numbers)
-        pairs = zip(self.tables, parts, strict=True)
+        pairs = zip(self.tables, parts, strict=False)
         tables = tuple((table * part)[:, part > 0] for table, part in pairs)
-        return replace(self, feature_weights=weights, tables=tables)
+        condensers = tuple(map(Condenser.reweighted, self.condensers, parts[len(tables) :]))
+        return replace(self, feature_weights=weights, tables=tables, condensers=condensers)
+
+
+def numbered(kind: str, state: dict[str, Any]) -> list[dict[str, Any]]:
+    """The parts of a state that are named `kind_0.`, `kind_1.` and so on."""
+    return list(takewhile(bool, (under(f"{kind}_{number}.", state) for number in count())))
 
 
 def under(prefix: str, state: dict[str, Any]) -> dict[str, Any]:
     return {n.removeprefix(prefix): array for n, array in state.items() if n.startswith(prefix)}
-
-
-def multiply(rows: Floats, matrix: Floats, onto: Floats | None = None) -> Floats:
-    """`rows @ matrix`, added onto an array. BLAS would round a row by the size of its batch."""
-    out = np.zeros((len(rows), matrix.shape[1])) if onto is None else onto
-    _multiply(*(read_only(np.ascontiguousarray(x, np.float64)) for x in (rows, matrix)), out)
-    return out
 
 
 def shorten(factors: Floats, bits: int = 26) -> Floats:
@@ -203,20 +220,3 @@ def _numbers(
                     rank += between * (ranks[low + 1] - rank)
                 x = rank
             out[i, feature] = x * weights[kind, c]
-
-
-@kernel
-def _multiply(rows: Floats, matrix: Floats, out: Floats) -> None:
-    width = matrix.shape[1]
-    for i in range(len(rows)):
-        row = rows[i]
-        for j in range(0, width & -32, 32):
-            sums = load(out, i * width + j, 32)
-            for f in range(len(row)):
-                sums += load(matrix, f * width + j, 32) * row[f]
-            store(out, i * width + j, sums)
-        rest = out[i, width & -32 :]
-        for f in range(len(row) if len(rest) else 0):
-            factors = matrix[f, width & -32 :]
-            for j in range(len(rest)):
-                rest[j] += row[f] * factors[j]

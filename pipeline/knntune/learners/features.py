@@ -9,8 +9,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from knntune.datasets.dataset import Dataset
+from knntune.learners.condensing import SKETCH
 from knntune.learners.embedding import BLANK, RANK, VALUE, Embedding
 from knntune.learners.scaling import MOST_ONE_HOT
+from knntune.tables.encoded import Inputs, values_of
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.integer]
@@ -23,15 +26,16 @@ _PARTS = 5
 _FEW_UNITS, _SIGNIFICANT = 20, 3
 
 
-def count_features(n_categories: Codes, learned: bool) -> int:
-    """About how many features these columns give a scaler, or offer to a learned metric."""
-    plain = n_categories.clip(1, MOST_ONE_HOT).sum()
+def count_features(dataset: Dataset, learned: bool) -> int:
+    """About how many features its columns give a scaler, or offer to a learned metric."""
+    n_categories, wide = dataset.schema.n_categories, dataset.schema.wide.values()
+    plain = n_categories.clip(1, MOST_ONE_HOT).sum() + sum(each.length or SKETCH for each in wide)
     return int(plain + learned * (n_categories // 2).clip(1, _WIDEST_ENCODING).sum())
 
 
 def offer_features(
     scaled: Embedding,
-    values: Floats,
+    inputs: Inputs,
     indicators: Floats,
     sample_weights: Floats,
     units: Codes | None,
@@ -42,10 +46,12 @@ def offer_features(
     same variance. In the points, a row's target encoding is that of other `units`: its own target,
     or its relatives', would make a column of rare categories look predictive.
     """
+    values = values_of(inputs)
+    is_number = ~np.isin(scaled.numeric, [each.column for each in scaled.condensers])
     numbers, weights = values[:, scaled.numeric], np.zeros_like(scaled.feature_weights)
-    bare = replace(scaled, tables=tuple(table[:, :0] for table in scaled.tables))
+    bare = replace(scaled, tables=tuple(table[:, :0] for table in scaled.tables), condensers=())
     if len(scaled.numeric):
-        for kind, start in ((VALUE, scaled.feature_weights[VALUE]), (RANK, 1.0)):
+        for kind, start in ((VALUE, scaled.feature_weights[VALUE]), (RANK, is_number)):
             alone = np.zeros_like(weights)
             alone[kind] = start
             if alone.any():
@@ -74,7 +80,7 @@ def offer_features(
         honest.append(others * scale)
 
     offered = replace(scaled, feature_weights=weights, tables=tuple(tables))
-    points = offered.apply(values)
+    points = offered.apply(inputs)
     for column, others in zip(scaled.categorical, honest, strict=True):
         end = np.flatnonzero(offered.owners == column)[-1] + 1
         points[:, end - others.shape[1] : end] = others

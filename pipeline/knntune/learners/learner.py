@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from knntune.learners.condensing import View
 from knntune.learners.descent import Batch, Points, batches
 from knntune.learners.embedding import Transform
 from knntune.tasks.task import Floats, Targets, Task
@@ -59,6 +60,8 @@ class Learner:
     reach: int = 0  # Its curves run at least to this k.
     most_rows: float = math.inf  # On a longer table, the default space leaves it out.
     by_default: bool = True  # Whether the default space has it at all.
+    view: View = "held out"  # Of vectors and texts.
+    needs: tuple[str, ...] = ()  # If it names kinds of column, it is only for tables with one.
     is_slow: bool = False  # Then a study fits it again for other settings only now and then.
     # Whether its folds' metrics, side by side, make a better model than a refit on all rows.
     averages_folds: bool = True

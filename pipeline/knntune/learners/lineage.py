@@ -18,11 +18,13 @@ from numpy.typing import NDArray
 from knntune.datasets.dataset import Dataset
 from knntune.halting import checkpoint
 from knntune.learners import LEARNERS
+from knntune.learners.condensing import View, WideColumn
 from knntune.learners.descent import Points
 from knntune.learners.embedding import Embedding, spread_of
 from knntune.learners.features import offer_features
 from knntune.learners.learner import Learner, Training
 from knntune.learners.scaling import Scaler, fit_scaling
+from knntune.tables.encoded import Inputs, blocks_of, values_of
 
 Rows = NDArray[np.intp]
 
@@ -60,7 +62,7 @@ class Lineage:
     def __init__(self, dataset: Dataset, train: Rows, most_rows: int = MOST_LEARNED) -> None:
         self._dataset, self._train, self._most_rows = dataset, train, most_rows
         self._fits: dict[Step, Fit] = {}
-        self._first_offer: tuple[Embedding, tuple[Embedding, Training]] | None = None
+        self._kept_offer: tuple[Embedding, View, tuple[Embedding, Training]] | None = None
 
     def has(self, step: Step) -> bool:
         return step in self._fits
@@ -80,6 +82,7 @@ class Lineage:
 
     def _scale(self, scaler: Scaler) -> Fit:
         scaled = fit_scaling(self._dataset.values[self._scaled_rows], self._dataset.schema, scaler)
+        scaled = self._viewing(scaled, "plain")
         # All scalers find the same knots, which on a wide table are as large as the table.
         if earlier := next(iter(list(self._fits.values())), None):
             scaled = replace(scaled, knots=earlier.scaled.knots)
@@ -87,7 +90,7 @@ class Lineage:
 
     def _learn(self, learner: Learner, penalty: float, basis: Fit) -> Fit:
         checkpoint()
-        offered, training = self._offer(basis.scaled)
+        offered, training = self._offer(basis.scaled, learner.view)
         training = replace(training, penalty=penalty)
         if not np.ptp(training.points, axis=0).any() and not learner.metric:
             return basis
@@ -104,13 +107,40 @@ class Lineage:
         embedding = replace(embedding, column_weights=_spreads(embedding, training.points))
         return Fit(embedding, basis.scaled, weights)
 
-    def _offer(self, scaled: Embedding) -> tuple[Embedding, Training]:
-        """All features on offer, and the rows to learn from. The first are kept, if few."""
-        if self._first_offer and self._first_offer[0] is scaled:
-            return self._first_offer[1]
-        offer = self._make_offer(scaled)
-        if not self._first_offer and offer[1].points.size <= _MOST_KEPT:
-            self._first_offer = scaled, offer
+    def condense(self, *tables: Inputs) -> list[NDArray[np.float64]]:
+        """The features of each one's wide columns alone, at about the size of standardised ones."""
+        views = [each.view("held out") for each in self._wide_columns]
+        return [
+            np.hstack(
+                [
+                    view.apply(block, values_of(rows)[:, view.column]) * view.width**0.25
+                    for view, block in zip(views, blocks_of(rows).values(), strict=True)
+                ]
+            )
+            for rows in tables
+        ]
+
+    def _viewing(self, scaled: Embedding, view: View) -> Embedding:
+        return replace(scaled, condensers=tuple(each.view(view) for each in self._wide_columns))
+
+    @cached_property
+    def _wide_columns(self) -> list[WideColumn]:
+        if not (dataset := self._dataset).blocks:
+            return []
+        rows, weights = self._learned_rows, dataset.weights_at(self._learned_rows)
+        known = dataset.task, dataset.targets[rows], weights / weights.mean(), self._units
+        return [
+            WideColumn(at, dataset.blocks[column.name][rows], dataset.values[rows, at], *known)
+            for at, column in dataset.schema.wide.items()
+        ]
+
+    def _offer(self, scaled: Embedding, view: View) -> tuple[Embedding, Training]:
+        """All features on offer, and the rows to learn from. The latest are kept, if few."""
+        if (kept := self._kept_offer) and kept[0] is scaled and kept[1] == view:
+            return kept[2]
+        offer = self._make_offer(self._viewing(scaled, view))
+        if offer[1].points.size <= _MOST_KEPT:
+            self._kept_offer = scaled, view, offer
         return offer
 
     def _make_offer(self, scaled: Embedding) -> tuple[Embedding, Training]:
@@ -118,7 +148,7 @@ class Lineage:
         task, targets, weights = dataset.task, dataset.targets[rows], dataset.weights_at(rows)
         weights /= weights.mean()
         indicators = task.indicators(targets)
-        offered, points = offer_features(scaled, dataset.values[rows], indicators, weights, units)
+        offered, points = offer_features(scaled, dataset.inputs[rows], indicators, weights, units)
         centre = points.mean(axis=0)
         points -= centre
         places = (

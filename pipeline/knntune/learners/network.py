@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knntune.learners.descent import Adam, Points, schedule
-from knntune.learners.embedding import Transform, multiply
+from knntune.learners.embedding import Transform
 from knntune.learners.learner import Training
+from knntune.learners.products import multiply
 
 Reals = NDArray[Any]  # float32 while it is learned, and then float64.
 

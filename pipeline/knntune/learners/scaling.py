@@ -37,11 +37,13 @@ def fit_scaling(values: Floats, schema: Schema, scaler: Scaler) -> Embedding:
         spreads *= np.where(ranges > 1e-300, units.std(axis=1), 1)
     weights = np.zeros((3, len(numeric)))
     weights[RANK if scaler == "rank" else VALUE] = shorten(1 / spreads)
+    weights[:, np.isin(numeric, list(schema.wide))] = 0
     tables = tuple(_category_points(levels) for levels in n_categories if levels)
     equal = np.ones(len(n_categories))
     # A number may lie past the known range by as much again. New dates nearly always lie past it.
     is_number = [schema.used[at].kind == "numeric" for at in numeric]
     margins = np.where(is_number, columns[:, -1] - columns[:, 0], 0.0)
+    margins[np.isin(numeric, list(schema.wide))] = np.inf
     return Embedding(
         numeric, medians, centres.copy(), _knots(columns), margins, weights, tables, equal
     )

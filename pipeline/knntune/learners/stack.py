@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from knntune.learners.embedding import Embedding, Floats, Transform, multiply, under
+from knntune.learners.embedding import Embedding, Floats, Transform, numbered
+from knntune.learners.products import multiply
+from knntune.tables.encoded import Inputs
 from knntune.threads import one_blas_thread, spread
 
 # A stack is narrowed to the width of one fold's points, within these bounds, along its principal
@@ -50,7 +52,7 @@ class Stack:
     def overshoots(self, values: Floats) -> NDArray[np.bool_]:
         return np.all([part.overshoots(values) for part in self.parts], axis=0)
 
-    def apply(self, values: Floats, threads: int = 1) -> Floats:
+    def apply(self, values: Inputs, threads: int = 1) -> Floats:
         width = sum(part.dimensions for part in self.parts)
         points = np.empty((len(values), width if self.axes is None else self.axes.shape[1]))
 
@@ -68,9 +70,7 @@ class Stack:
 
 
 def from_state(state: dict[str, Any], transform: type[Transform] | None) -> Embedding | Stack:
-    parts: list[Embedding] = []
-    while own := under(f"fold_{len(parts)}.", state):
-        parts.append(Embedding.from_state(own, transform))
+    parts = [Embedding.from_state(each, transform) for each in numbered("fold", state)]
     return (
         Stack(tuple(parts), state.get("axes")) if parts else Embedding.from_state(state, transform)
     )

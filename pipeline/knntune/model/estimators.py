@@ -1,10 +1,12 @@
 """The scikit-learn estimators for one fixed k."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.class_weight import compute_class_weight
@@ -13,7 +15,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from knntune.datasets.dataset import check_weights
 from knntune.errors import UserError, suggest
-from knntune.model.candidate import Function, Metric, Similarity
+from knntune.model.candidate import FIXED_P, Function, Metric, Similarity
 from knntune.model.voters import Voters
 from knntune.neighbors import check_k, check_search
 from knntune.neighbors.index import DEFAULT_LEAF_SIZE
@@ -28,6 +30,7 @@ from knntune.threads import count_threads
 Floats = NDArray[np.float64]
 
 _ALIASES = {"l1": "manhattan", "cityblock": "manhattan", "l2": "euclidean"}
+_NARROW = 32  # Sparse rows of no more columns are searched faster as dense ones.
 
 
 class _KNN(BaseEstimator):
@@ -45,6 +48,7 @@ class _KNN(BaseEstimator):
         n_jobs: int | None = -1,
         similarity: Function | None = None,
         feature_weights: ArrayLike | None = None,
+        metric_params: dict[str, Any] | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.weights = weights
@@ -55,6 +59,7 @@ class _KNN(BaseEstimator):
         self.n_jobs = n_jobs
         self.similarity = similarity
         self.feature_weights = feature_weights
+        self.metric_params = metric_params
 
     def _read_targets(
         self, y: NDArray[Any], weights: Floats | None
@@ -65,6 +70,7 @@ class _KNN(BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.sparse = self.metric != "precomputed"
         return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -72,32 +78,71 @@ class _KNN(BaseEstimator):
         self._check_settings()
         X, y = to_pandas(X), to_pandas(y)
         self._columns = list(getattr(X, "columns", ()))
-        rows, targets = validate_data(self, X, y, dtype=np.float64, order="C", copy=True)
+        rows, targets = validate_data(self, X, y, order="C", copy=True, **self._accepted())
+        self._is_sparse = sparse.issparse(rows) and rows.shape[1] > _NARROW
+        if self._is_sparse and (self.similarity or callable(self.metric)):
+            raise UserError("A function takes dense rows. Name a metric for sparse ones.")
         if self.metric == "precomputed" and rows.min() < 0:
             raise UserError("Negative values in data cannot be precomputed distances.")
         if self.metric == "precomputed" and rows.shape[0] != rows.shape[1]:
             raise UserError(f"Precomputed distances must be square, not {rows.shape}.")
-        weights = read_sample_weight(sample_weight, len(rows))
-        self.n_samples_fit_ = len(rows)
-        self._scales = None
-        if self.feature_weights is not None:
-            self._scales = _check_weights("feature_weights", self.feature_weights, rows.shape[1])
-            rows *= self._scales
-        metric: Any = self.metric
-        if isinstance(metric, str):  # A function may be an object that cannot be hashed.
-            metric = _ALIASES.get(metric, metric)
-        if self.similarity:
-            metric = Similarity(self.similarity)
+        weights = read_sample_weight(sample_weight, rows.shape[0])
+        self.n_samples_fit_ = rows.shape[0]
+        metric, p, self._scales = self._read_metric(rows.shape[1])
+        rows = self._as_points(rows)
         # The rows that vote, and the points of those that do not, if there are any.
-        self._present, self._absent = np.arange(len(rows)), rows[:0].copy()
+        self._present, self._absent = np.arange(rows.shape[0]), rows[:0].copy()
         if weights is not None and not weights.all():
             self._present, self._absent = np.flatnonzero(weights), rows[weights == 0]
             rows, targets, weights = (each[self._present] for each in (rows, targets, weights))
             rows, self._absent = self._to_present(rows), self._to_present(self._absent)
         task, targets, self._bin_weights = self._read_targets(targets, weights)
-        search = metric, self.p, self.algorithm, self.leaf_size
+        search = metric, p, self.algorithm, self.leaf_size
         self._voters = Voters(rows, task, targets, weights, *search)
         return self
+
+    def _read_metric(self, columns: int) -> tuple[Any, float, Floats | None]:
+        """The metric, its p, and any factor for each column."""
+        params, scales = dict(self.metric_params or {}), None
+        if self.feature_weights is not None:
+            scales = _check_weights("feature_weights", self.feature_weights, columns)
+        if callable(function := self.similarity or self.metric):
+            function = partial(function, **params) if params else function
+            return Similarity(function) if self.similarity else function, self.p, scales
+        metric, p = _ALIASES.get(function, function), self.p
+        if metric == "minkowski":
+            check_search(p := params.pop("p", p), self.algorithm)
+        if metric in ("minkowski", *FIXED_P) and (w := params.pop("w", None)) is not None:
+            w = _check_weights("metric_params['w']", w, columns)
+            scales = np.where(w, w ** (1 / FIXED_P.get(metric, p)), 0) * (
+                1 if scales is None else scales
+            )
+        if unknown := [name for name, value in params.items() if value is not None]:
+            raise UserError(f"The metric {metric} takes no {unknown[0]!r}. Mend metric_params.")
+        return metric, p, scales
+
+    def _accepted(self) -> dict[str, Any]:
+        return {"dtype": np.float64, "accept_sparse": self.metric != "precomputed" and "csr"}
+
+    def _as_points(self, rows: Any) -> Any:
+        """Weighted, and sparse only if the training rows are."""
+        if not self._is_sparse:
+            rows = rows if type(rows) is np.ndarray else sparse.csr_array(rows).toarray()
+            return rows if self._scales is None else rows * self._scales
+        (rows := sparse.csr_array(rows, copy=True)).sum_duplicates()
+        if self._scales is not None:
+            rows.data *= self._scales[rows.indices]
+        return rows
+
+    def kneighbors_graph(
+        self, X: ArrayLike | None = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """A CSR matrix with a row for each query, and 1 or the distance at each neighbour."""
+        _check_choice("mode", mode, ("connectivity", "distance"))
+        distances, indices = self.kneighbors(X, n_neighbors)
+        values = distances.ravel() if mode == "distance" else np.ones(distances.size)
+        parts = values, indices.ravel(), np.arange(len(indices) + 1) * indices.shape[1]
+        return sparse.csr_matrix(parts, shape=(len(indices), self.n_samples_fit_))
 
     def kneighbors(
         self,
@@ -108,7 +153,7 @@ class _KNN(BaseEstimator):
         """Distances and row numbers, ordered by distance and then by row number."""
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         distances, indices = self._query(X, k, lambda found: found[:2])
-        if len(self._absent):
+        if self._absent.shape[0]:
             indices = self._present[indices]
         return (distances, indices) if return_distance else indices
 
@@ -135,7 +180,7 @@ class _KNN(BaseEstimator):
             return [*map(np.concatenate, zip(*blocks, strict=True))] if blocks[1:] else blocks[0]
 
         arrays = search(self._queries(X, k))
-        if X is not None or not len(self._absent):
+        if X is not None or not self._absent.shape[0]:
             return arrays
         order = np.r_[self._present, np.delete(np.arange(self.n_samples_fit_), self._present)]
         pairs = zip(arrays, search(self._absent), strict=True)
@@ -143,7 +188,7 @@ class _KNN(BaseEstimator):
 
     def _to_present(self, points: Floats) -> Floats:
         """Precomputed distances, less those to the rows that do not vote."""
-        if self.metric != "precomputed" or not len(self._absent):
+        if self.metric != "precomputed" or not self._absent.shape[0]:
             return points
         return points[:, self._present]
 
@@ -159,9 +204,10 @@ class _KNN(BaseEstimator):
         rows = np.asarray(X) if self._named_alike(X) else np.empty(0)
         fits = rows.size > 0 and rows.shape[1:] == (self.n_features_in_,)
         if not fits or rows.dtype.kind not in "fiu":
-            rows = validate_data(self, X, reset=False, dtype=np.float64)
-        rows = rows.astype(np.float64, copy=False)
-        return self._to_present(rows if self._scales is None else rows * self._scales)
+            rows = validate_data(self, X, reset=False, **self._accepted())
+        elif self._is_sparse:
+            check_array(rows)
+        return self._to_present(self._as_points(rows.astype(np.float64, copy=False)))
 
     def _in_order(self, X: Any) -> Any:
         """A frame's columns are matched by name. scikit-learn says which are missing or new."""
@@ -197,8 +243,9 @@ class _KNN(BaseEstimator):
 class KNNClassifier(ClassifierMixin, _KNN):
     """An exact k-nearest-neighbour classifier, to stand in for `KNeighborsClassifier`.
 
-    It takes dense, finite numbers and does no scaling. Rows as far as the k-th share the remaining
-    votes, and a tied vote goes to the class with the nearest row, then to the first in `classes_`.
+    It takes finite numbers, dense or sparse, and does no scaling. Rows as far as the k-th share the
+    remaining votes, and a tied vote goes to the class with the nearest row, then to the first in
+    `classes_`.
     Pass None for X to `predict`, `predict_proba`, `kneighbors` or `score` for leave-one-out.
 
     Parameters
@@ -212,6 +259,7 @@ class KNNClassifier(ClassifierMixin, _KNN):
     similarity : A function of two rows for which larger is nearer, in place of `metric`.
         `kneighbors` reports its negative, and "distance" votes weigh by its positive part.
     feature_weights : Each column is multiplied by its weight.
+    metric_params : Keywords for a function, or for a Minkowski metric `p` and the weights `w`.
     class_weight : "balanced", or a dict from label to the weight of its votes.
 
     >>> KNNClassifier(1).fit([[0], [10]], ["near", "far"]).predict([[2]]).tolist()
@@ -230,6 +278,7 @@ class KNNClassifier(ClassifierMixin, _KNN):
         n_jobs: int | None = -1,
         similarity: Function | None = None,
         feature_weights: ArrayLike | None = None,
+        metric_params: dict[str, Any] | None = None,
         class_weight: str | dict[Any, float] | None = None,
     ) -> None:
         super().__init__(
@@ -242,6 +291,7 @@ class KNNClassifier(ClassifierMixin, _KNN):
             n_jobs=n_jobs,
             similarity=similarity,
             feature_weights=feature_weights,
+            metric_params=metric_params,
         )
         self.class_weight = class_weight
 

@@ -18,6 +18,8 @@ from knntune.model.candidate import Candidate, Geometry, describe_blend
 from knntune.model.voters import Voters
 from knntune.neighbors.records import Neighbors
 from knntune.neighbors.votes import Vote, neighbor_shares
+from knntune.tables.cells import naming_rows
+from knntune.tables.encoded import Inputs, blocks_of, sketch, values_of
 from knntune.tables.schema import Schema
 from knntune.tasks.task import Targets, Task
 from knntune.threads import count_threads, one_blas_thread, using_cores
@@ -27,6 +29,7 @@ Floats = NDArray[np.float64]
 # A row is far if its nearest training row is farther than this many times the gap within which
 # this share of the training rows find another, on a sample of this size.
 _FAR_FACTOR, _FAR_QUANTILE, _FAR_SAMPLE = 1.5, 0.99, 2000
+_SKETCH = 32
 _FEWEST_AVERAGED = 3  # Folds. Fewer have each learned from too few of the rows.
 
 
@@ -60,19 +63,19 @@ class Member:
         threads: int,
         share: float = 1.0,
     ) -> "Member":
-        references = _embed(training.values, candidate, embedding, training.rows, threads)
+        references = _embed(training.inputs, candidate, embedding, training.rows, threads)
         known = training.task, training.targets, training.weights
         voters = Voters(references, *known, *distance_of(candidate, embedding))
         return cls(candidate, embedding, voters, training.rows, share)
 
-    def embed(self, values: Floats, threads: int) -> Floats:
+    def embed(self, values: Inputs, threads: int) -> Floats:
         return _embed(values, self.candidate, self.embedding, self.rows, threads)
 
-    def averages(self, values: Floats, threads: int) -> Floats:
+    def averages(self, values: Inputs, threads: int) -> Floats:
         """Of each row's neighbours, as the task counts them."""
         return np.concatenate(self._query(self.embed(values, threads), self._average, threads))
 
-    def explain(self, values: Floats, threads: int) -> Explanation:
+    def explain(self, values: Inputs, threads: int) -> Explanation:
         """Its estimates are still this member's averages."""
         voters, k, far = self.voters, self.candidate.k, self._far
 
@@ -87,7 +90,7 @@ class Member:
         blocks = self._query(queries, read, threads)
         why = Explanation._make(map(np.concatenate, zip(*blocks, strict=True)))
         # A value that was drawn in to the edge of the known range is still far, also for trees.
-        drawn_in, far_out = self.embedding.overshoots(values)
+        drawn_in, far_out = self.embedding.overshoots(values_of(values))
         if len(moved := np.flatnonzero(drawn_in)):
             points = _embed(values[moved], self.candidate, self.embedding.unbounded, self.rows, 1)
             why.far[moved] = far_out[moved] | (voters.index.search(points, 1).distances[:, 0] > far)
@@ -123,10 +126,12 @@ class Origin:
     key: str | None = None
     keys: NDArray[np.object_] | None = None
     settings: dict[str, Any] = field(default_factory=dict)  # Of its study, to fit it again.
+    sketches: NDArray[Any] | None = None  # Of its vectors and texts, as `sketch_rows` gives them.
 
     @classmethod
     def of(cls, training: Dataset, settings: dict[str, Any]) -> "Origin":
-        return cls(training.target, training.values, training.key, training.keys, settings)
+        known = training.target, training.values, training.key, training.keys, settings
+        return cls(*known, sketch_rows(training.inputs) if training.blocks else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,11 +161,11 @@ class Model:
     def describe(self) -> str:
         return describe_blend(self.shares)
 
-    def encode(self, frame: Any) -> Floats:
-        with using_cores(self.n_jobs):
+    def encode(self, frame: Any) -> Inputs:
+        with using_cores(self.n_jobs), naming_rows():
             return self.schema.encode(frame)
 
-    def estimate(self, values: Floats) -> Floats:
+    def estimate(self, values: Inputs) -> Floats:
         """For encoded rows: the probabilities of classes, or a number and its interval."""
         threads = count_threads(self.n_jobs)
         return self._conclude([member.averages(values, threads) for member in self.members])
@@ -172,7 +177,7 @@ class Model:
     def predict(self, frame: Any) -> NDArray[Any]:
         return self.decide(self.estimate(self.encode(frame)))
 
-    def explain(self, values: Floats) -> Explanation:
+    def explain(self, values: Inputs) -> Explanation:
         """For encoded rows. A row is far if any member finds it so."""
         each = (member.explain(values, count_threads(self.n_jobs)) for member in self.members)
         averages, *lists, far = zip(*each, strict=True)
@@ -199,6 +204,12 @@ def _summed(why: Explanation) -> Explanation:
     return Explanation._make([why.estimates, *sort(lists, np.argsort(-sums, 1, "stable")), why.far])
 
 
+def sketch_rows(inputs: Inputs) -> NDArray[Any]:
+    """(rows, wide columns, a few numbers), at unit length: enough to see which cells are alike."""
+    sketches = np.stack([sketch(block, _SKETCH) for block in blocks_of(inputs).values()], axis=1)
+    return (sketches / np.linalg.norm(sketches, axis=2, keepdims=True).clip(1e-30)).astype("f2")
+
+
 def distance_of(geometry: Geometry, embedding: Embedding | Stack) -> tuple[Any, float]:
     """Its metric and p. Along one dimension every p gives the same distance, and 2 is fastest."""
     return geometry.searched_by, 2.0 if embedding.dimensions == 1 else geometry.p
@@ -222,12 +233,13 @@ def average_folds(
 ) -> Stack | None:
     """The folds' metrics as one, or None where a refit on all rows is better.
 
-    Folds in time never learn from the latest rows, and narrowing would spoil an angle.
+    Folds in time never learn from the latest rows, narrowing would spoil an angle, and each fold
+    has a large model of any text.
     """
     learner = LEARNERS.get(geometry.metric_learning)
     if not (learner and learner.averages_folds and _is_distance(geometry)):
         return None
-    if dataset.times is not None or len(parts := in_folds()) < _FEWEST_AVERAGED:
+    if dataset.blocks or dataset.times is not None or len(parts := in_folds()) < _FEWEST_AVERAGED:
         return None
     return Stack(tuple(parts), None) if learner.metric else Stack.narrowed(parts, dataset.values)
 
@@ -237,7 +249,7 @@ def _is_distance(geometry: Geometry) -> bool:
 
 
 def _embed(
-    values: Floats,
+    values: Inputs,
     geometry: Geometry,
     embedding: Embedding | Stack,
     rows: NDArray[np.int64],
@@ -245,6 +257,6 @@ def _embed(
 ) -> Floats:
     """Encoded rows as the search takes them, for references with these numbers in the file."""
     if geometry.metric == "precomputed":
-        return values[:, rows - 1]
+        return values_of(values)[:, rows - 1]
     # An angle, or the user's own function, needs the row as it is.
     return (embedding if _is_distance(geometry) else embedding.unbounded).apply(values, threads)

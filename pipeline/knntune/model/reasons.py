@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from knntune.model.fitted import Explanation, Floats, Model
+from knntune.model.fitted import Explanation, Floats, Model, sketch_rows
+from knntune.tables.encoded import Inputs, values_of
 
 _HEARD = 10  # The neighbours that columns are judged by,
 _STRANGERS = 50  # against so many training rows at random.
@@ -21,7 +22,7 @@ _SPREAD_ROWS, _BLOCK_CELLS = 2000, 2**20
 class Explainer:
     model: Model
 
-    def table(self, values: Floats, form: str, in_lists: str) -> pd.DataFrame:
+    def table(self, values: Inputs, form: str, in_lists: str) -> pd.DataFrame:
         """The answers, lists about the neighbours, and a sentence. Labels take these forms."""
         model, task = self.model, self.model.task
         why = model.explain(values)
@@ -37,7 +38,9 @@ class Explainer:
             name: [line[:count] for line, count in zip(lines, counts, strict=True)]
             for name, lines in lists.items()
         }
-        loudest = np.argsort(-why.votes, axis=1, kind="stable")[:, :_HEARD]
+        # Those that back the answer lead, as they may be few where a rule decides.
+        backing = (why.targets == task.decide(why.estimates)[:, None]) & (why.votes > 0)
+        loudest = np.argsort(-why.votes - backing * (not task.has_order), 1, "stable")[:, :_HEARD]
         heard = Explanation._make(
             [why.estimates, *(np.take_along_axis(each, loudest, 1) for each in why[1:5]), why.far]
         )
@@ -46,17 +49,30 @@ class Explainer:
         table = task.answer_table(why.estimates, form)
         return table.assign(far=why.far, **columns, near_columns=near, reason=reasons)
 
-    def _near_columns(self, values: Floats, places: NDArray[np.intp], votes: Floats) -> list[Any]:
+    def _near_columns(self, inputs: Inputs, places: NDArray[np.intp], votes: Floats) -> list[Any]:
         """Those in which the neighbours are nearer than strangers, by the column's weight."""
         known, names = self.model.origin.values, np.array(self.model.schema.names, object)
+        values, sketches, wide = (
+            values_of(inputs),
+            self.model.origin.sketches,
+            [*self.model.schema.wide],
+        )
         if known is None:
             return [names[:0]] * len(values)
-        strangers, found = self._sample[None, :_STRANGERS], []
-        size = 1 + _BLOCK_CELLS // strangers.size
+        strangers, found = self._shuffled[None, :_STRANGERS], []
+        size = 1 + _BLOCK_CELLS // (_STRANGERS * (known.shape[1] + 32 * len(wide)))
+
+        def gaps(block: slice, others: NDArray[np.intp]) -> Floats:
+            each = self._gaps(values[block, None], known[others])
+            if sketches is not None:
+                own = sketch_rows(inputs[block]).astype(np.float32)[:, None]
+                each[..., wide] = 1 - (own * sketches[others]).sum(axis=3)
+            return each
+
         for block in (slice(start, start + size) for start in range(0, len(values), size)):
-            rows, say = values[block, None], votes[block] + 1e-12
-            own = np.einsum("ijc,ij->ic", self._gaps(rows, known[places[block]]), say)
-            usual = self._gaps(rows, strangers).mean(axis=1)
+            say = votes[block] + 1e-12
+            own = np.einsum("ijc,ij->ic", gaps(block, places[block]), say)
+            usual = gaps(block, strangers).mean(axis=1)
             parts = (usual - own / say.sum(axis=1, keepdims=True)) * self.model.column_weights
             first = np.argsort(-parts, axis=1, kind="stable")[:, :_NAMED_COLUMNS]
             parts = np.take_along_axis(parts, first, 1)
@@ -70,14 +86,13 @@ class Explainer:
         return np.where(np.isnan(rows) & np.isnan(others), 0, gaps)
 
     @cached_property
-    def _sample(self) -> Floats:
-        known = self.model.origin.values
-        assert known is not None
-        return known[np.random.default_rng(0).permutation(len(known))[:_SPREAD_ROWS]]
+    def _shuffled(self) -> NDArray[np.intp]:
+        return np.random.default_rng(0).permutation(len(self.model.members[0].rows))
 
     @cached_property
     def _scales(self) -> Floats:
-        spreads = 2 * np.ma.masked_invalid(self._sample).std(axis=0).filled(0)
+        sample = np.asarray(self.model.origin.values)[self._shuffled[:_SPREAD_ROWS]]
+        spreads = 2 * np.ma.masked_invalid(sample).std(axis=0).filled(0)
         return np.where((self.model.schema.n_categories > 0) | (spreads == 0), 1, spreads)
 
     def _sentences(self, heard: Explanation, counts: list[int], near: list[Any]) -> list[str]:
@@ -85,6 +100,7 @@ class Explainer:
         keys, labels = model.origin.keys, model.task.decode(heard.targets[:, :_NAMED_ROWS], "spelt")
         names = rows if keys is None else keys[model.members[0].rows.searchsorted(rows)]
         kind, sentences = model.origin.key or "row", []
+        grounds = model.task.justify(heard.estimates)
         for at, (count, columns) in enumerate(zip(counts, near, strict=True)):
             voters = zip(names[at, :count], labels[at], heard.votes[at], strict=False)
             listed = ", ".join(
@@ -92,7 +108,7 @@ class Explainer:
             )
             sentences.append(
                 "Unlike any training row, so trust it less. " * bool(heard.far[at])
-                + f"{count:,} neighbour(s) voted, led by {kind} {listed}."
+                + f"{grounds[at]}{count:,} neighbour(s) voted, such as {kind} {listed}."
                 + f" They are near in {', '.join(columns)}." * bool(len(columns))
             )
         return sentences

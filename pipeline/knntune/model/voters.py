@@ -14,6 +14,7 @@ from knntune.neighbors.index import DEFAULT_LEAF_SIZE, Index, Searchable
 from knntune.neighbors.pairwise import PairwiseIndex
 from knntune.neighbors.proximity import ProximityIndex
 from knntune.neighbors.records import Neighbors
+from knntune.neighbors.sparse_rows import SparseIndex
 from knntune.neighbors.votes import Ballots, Vote
 from knntune.tasks.task import Targets, Task
 from knntune.threads import spread
@@ -26,7 +27,7 @@ _FEWEST_QUERIES = 64  # In a block: fewer are not worth a thread.
 
 @dataclass(frozen=True, eq=False)
 class Voters:
-    references: Floats
+    references: Any  # An array or, for a plain estimator, a CSR array.
     task: Task
     targets: Targets
     weights: Floats | None  # Sample weights.
@@ -53,6 +54,8 @@ class Voters:
         if metric == PROXIMITY:
             return ProximityIndex(rows, tally)
         p, cosine = FIXED_P.get(metric, self.p), metric == "cosine"
+        if not isinstance(rows, np.ndarray):
+            return SparseIndex(rows, tally, p, cosine)
         return Index(
             rows, tally, p=p, cosine=cosine, algorithm=self.algorithm, leaf_size=self.leaf_size
         )
@@ -62,7 +65,7 @@ class Voters:
         return Vote(kind, factors, isinstance(self.metric, Similarity))
 
     def query(
-        self, queries: Floats | None, k: int, read: Callable[[Neighbors, slice], Any], threads: int
+        self, queries: Any, k: int, read: Callable[[Neighbors, slice], Any], threads: int
     ) -> list[Any]:
         """Search a block of queries at a time, and return what `read` makes of each.
 
@@ -80,7 +83,7 @@ class Voters:
                 return read(self.index.search_others(points[block], own, k, threads), block)
             return read(self.index.search(points[block], k, threads), block)
 
-        return spread(work, _blocks(len(points), k, threads), threads)
+        return spread(work, _blocks(points.shape[0], k, threads), threads)
 
 
 def _blocks(queries: int, k: int, threads: int) -> Iterator[slice]:

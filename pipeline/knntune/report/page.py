@@ -3,7 +3,6 @@
 from base64 import b64encode
 from collections.abc import Mapping
 from datetime import date
-from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
@@ -23,8 +22,8 @@ MEDIA_TYPES = {"png": "image/png", "svg": "image/svg+xml"}
 class Source(NamedTuple):
     """Where a report comes from. The page names the files, and not their folders."""
 
-    data: Path | None
-    test: Path | None
+    data: str | None
+    test: str | None
     run_id: str
 
 

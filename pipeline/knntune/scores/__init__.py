@@ -62,7 +62,7 @@ class Scorecard(NamedTuple):
         return next(iter(self.shown.items()))
 
 
-def scorecard(scoring: str) -> Scorecard:
-    task = SCORES[scoring].task
-    names = scoring, task.error_score, task.fit_score, task.smooth_score
-    return Scorecard(*(_ALL[name] for name in names))
+def scorecard(scoring: str | Score) -> Scorecard:
+    chosen = scoring if isinstance(scoring, Score) else SCORES[scoring]
+    names = chosen.task.error_score, chosen.task.fit_score, chosen.task.smooth_score
+    return Scorecard(chosen, *(_ALL[name] for name in names))

@@ -3,8 +3,8 @@
 import datetime
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,15 @@ class CellError(UserError):
     def __init__(self, message: str, row: Any = None) -> None:
         super().__init__(message)
         self.row = row
+
+
+@contextmanager
+def naming_rows() -> Iterator[None]:
+    """For a frame, whose rows go by their index. A file's reader names the line instead."""
+    try:
+        yield
+    except CellError as error:
+        raise UserError(error if error.row is None else f"Row {error.row}: {error}") from None
 
 
 def text_of(cell: Any) -> str:

@@ -27,6 +27,7 @@ SMALLEST_SERIAL, LONG_SERIAL = 10_000, 10_000_000
 # Labels follow a number if their chi-squared over its tenths is so many standard errors too high.
 FOLLOWING = 4
 
+IDENTIFIER = "an identifier"
 EMPTY, CONSTANT, LABEL_COPY = "empty", "constant", "a copy of the label"
 GIVES_GROUPS, GIVES_TIMES = "gives the groups", "gives the order in time"
 GIVES_WEIGHTS, GIVES_KEYS = "gives the sample weights", "gives the keys"
@@ -54,7 +55,7 @@ def numbers_rows(
     counting = dense and (low in (0, 1) or high > LARGEST_SCALE)
     if counting and is_whole(values) and np.bincount((values - low).astype(np.intp)).max() == 1:
         return "a row number"
-    words, rises = _words(name), np.mean(np.diff(values) > 0) > RISING
+    words, rises = name_words(name), np.mean(np.diff(values) > 0) > RISING
     if not name.strip() or words in (["index"], ["unnamed"], ["rownames"]):
         return "an identifier"
     # `Account No` and `Reynolds_number` are named alike, so their values must tell them apart.
@@ -70,7 +71,7 @@ def numbers_rows(
 
 def has_no_order(name: str, values: NDArray[np.float64]) -> bool:
     """Whether numbers stand for things, or are one tick mark among blanks."""
-    if _ID_WORDS.intersection(_words(name)[-1:]) and is_whole(values):  # Unlike ID_mm.
+    if _ID_WORDS.intersection(name_words(name)[-1:]) and is_whole(values):  # Unlike ID_mm.
         return True
     return not _varies(values) and bool(np.isnan(values).any())
 
@@ -84,7 +85,7 @@ def names_rows(name: str, found: Distinct) -> str | None:
     if kinds < MIN_ROWS / 2:
         return None
     if _named_as_id(name) and kinds >= rows / ROWS_PER_CATEGORY:
-        return "an identifier"
+        return IDENTIFIER
     if np.count_nonzero(counts == 1) > rows / 2:
         return "an identifier or free text: most values occur once"
     words = np.mean([len(text_of(value).split()) for value in values[:FIRST_ROWS]])
@@ -118,11 +119,11 @@ def _varies(values: NDArray[np.float64]) -> bool:
 
 
 def _named_as_id(name: str) -> bool:
-    words = _words(name)
+    words = name_words(name)
     return bool(_ID_WORDS & {*words[:1], *words[-1:]})
 
 
-def _words(name: str) -> list[str]:
+def name_words(name: str) -> list[str]:
     return [word.lower() for word in _WORDS.findall(name)]
 
 

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,11 +18,15 @@ from python_calamine import CalamineError
 
 from knntune.errors import UserError, suggest
 from knntune.tables.cells import CellError, find_names, text_of
+from knntune.tables.encoded import Inputs
 from knntune.tables.inference import Hints, respelled
 from knntune.tables.rows import Sieve
 from knntune.tables.schema import Schema
 from knntune.tables.sources import Source
 from knntune.tables.table_settings import TableSettings
+
+Table: TypeAlias = Path | str | pd.DataFrame
+FRAME = "frame"  # The name of a table that is no file.
 
 _UNREADABLE = (
     OSError,
@@ -41,7 +45,7 @@ _UNREADABLE = (
 class Chunk(NamedTuple):
     """Some rows of a file to predict from."""
 
-    values: NDArray[np.float64]  # Encoded.
+    values: Inputs  # Encoded.
     kept: pd.DataFrame  # The columns that are copied to the output, as they are spelt.
     is_data: NDArray[np.bool_]  # False for a line such as a remark, which has no answer.
 
@@ -61,7 +65,7 @@ def read_chunks(
     categories = {column.name: column.categories for column in schema.used}
     sieve = Sieve([] if notes is None else notes, True, categories)
     with reading(path, settings, list(dict.fromkeys([*schema.names, *keep])), sieve) as source:
-        spelling = None
+        spelling, source.wide_cells = None, schema.wide_cells
         for frame in source.chunks():
             if not source.has_header:
                 frame = _named_by_position(frame, schema)
@@ -75,12 +79,15 @@ def read_chunks(
 
 @contextmanager
 def reading(
-    path: Path | str, settings: TableSettings, known: Collection[str], sieve: Sieve | None = None
+    path: Table, settings: TableSettings, known: Collection[str], sieve: Sieve | None = None
 ) -> Iterator[Source]:
     """Whatever goes wrong inside is told with the file's name, and its line where that is known."""
-    source = Source(Path(path).expanduser(), settings, known, sieve or Sieve([]))
+    frame = None
+    if isinstance(path, pd.DataFrame):
+        frame, path = path, FRAME
+    source = Source(Path(path).expanduser(), settings, known, sieve or Sieve([]), frame=frame)
     try:
-        if not source.path.is_file() and not source.path.is_dir():
+        if frame is None and not source.path.is_file() and not source.path.is_dir():
             problem = "This is not a file" if source.path.exists() else "There is no such file"
             raise UserError(f"{problem}. Check the path.")
         yield source
@@ -93,6 +100,14 @@ def reading(
     except _UNREADABLE as error:
         cause = " ".join(str(error).split()).rstrip(".")
         raise UserError(f"{path} cannot be read: {cause}. Check it, or save it again.") from None
+
+
+def file_of(table: Table | None) -> Path | None:
+    return None if table is None or isinstance(table, pd.DataFrame) else Path(table)
+
+
+def name_of(table: Table | None) -> str | None:
+    return file.name if (file := file_of(table)) else None if table is None else FRAME
 
 
 def hints_of(source: Source) -> Hints:

@@ -25,6 +25,7 @@ STRAY_SHARE = 0.1
 # Even on a short scale, words that fill no more than this share of the cells are slips.
 RARE_SHARE = 0.01
 
+_WITNESSES = 200  # The columns that are heard on how one other is spelt.
 _UNIT_SLACK = 3  # A bare number may be this many times smaller or larger than any with a unit.
 _SHORTEST_CODE = 5  # digits: 09 and 0930 are a month and a time, 01234 is a postcode
 _LONGEST_NUMBER = 15  # digits: float64 would merge longer ones
@@ -53,6 +54,8 @@ class Hints:
 
 def infer_columns(frame: pd.DataFrame, hints: Hints, only: str | None = None) -> list[Reading]:
     """Each column's kind and spelling. One that proves no spelling follows the others."""
+    if only is not None and frame.shape[1] > _WITNESSES:
+        frame = frame[list(dict.fromkeys([*frame.columns[:_WITNESSES], only]))]
     columns = [cells for _, cells in frame.items()]
     samples = list(map(_sample, columns))
     decimal = _agreed({sample.decimal for sample in samples})
@@ -102,6 +105,7 @@ def respelled(schema: Schema, frame: pd.DataFrame, hints: Hints) -> Schema:
     """
     decimal, order = hints.decimal, hints.date_order
     columns = [frame.iloc[:, at] for at in schema.positions(frame.columns)]
+    columns = [cells[: 0 if at in schema.wide else None] for at, cells in enumerate(columns)]
     samples = list(map(Evidence.of, columns))
     settled = decimal or any(evidence.decimal for evidence in samples)
     for column, cells, evidence in zip(schema.used, columns, samples, strict=True):
@@ -145,7 +149,7 @@ def _read(
 ) -> Reading:
     name = cells.name
     if any(isinstance(cell, NESTED) for cell in evidence.cells):
-        return Column(name, "dropped", "lists or objects, not single values"), None
+        return Column(name, "dropped", "lists or objects that are not vectors of one length"), None
     decimal = hints.decimal or evidence.decimal or decimal
     order = hints.date_order or evidence.date_order or order
     number = Column(

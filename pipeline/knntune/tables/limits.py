@@ -7,6 +7,8 @@ MAX_ROWS = 10_000_000
 MAX_COLUMNS = 100_000
 MAX_CELLS = 500_000_000  # 4 GB as float64, and a study holds a few copies
 MAX_CLASSES = 1_000
+MAX_VECTOR = 4_096  # numbers
+MAX_CHARACTERS = 5_000  # of a text; the rest is not read
 BYTES_TO_READ_A_CELL = 24  # as it is parsed, in a frame, and encoded
 
 

@@ -27,15 +27,19 @@ from knntune.tables.dates import (
     plain_dates,
 )
 from knntune.tables.durations import DAYS, DURATION, look_like_seconds, parse_duration
+from knntune.tables.encoded import Inputs, hash_cells, join
 from knntune.tables.frames import to_pandas
+from knntune.tables.ngrams import count_ngrams, tidy_texts
 from knntune.tables.numbers import parse_number, plain_numbers
+from knntune.tables.vectors import read_vectors
 from knntune.threads import map_over
 
-Kind = Literal["numeric", "categorical", "datetime", "dropped"]
+Kind = Literal["numeric", "categorical", "datetime", "text", "vector", "dropped"]
 
 # Up to this many rows, a loop over the cells costs less than pandas' overhead for each column.
 FEW_ROWS = 32
 BLOCK_ROWS = 8_192
+_TEXT_WIDTH = 500  # The numbers that a text is usually worth, for the size of a batch.
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,22 @@ class Column:
     needs_unit: bool = False  # whether a bare number could be in the unit K or not, and is refused
     typical: float = 0.0  # the median of a column of durations, in seconds
     first_year: int = FIRST_SHORT_YEAR  # of the hundred that two digits can name
+    length: int = 0  # of a vector
     # More of the note, which quotes cells. It is for the terminal, and neither logged nor saved.
     quotes: str = field(default="", compare=False)
+
+    @property
+    def is_wide(self) -> bool:
+        return self.kind in ("text", "vector")
+
+    def encode_wide(self, cells: pd.Series) -> tuple[NDArray[np.float64], Any]:
+        """The cells' hashes, and their block."""
+        if self.kind == "text":
+            texts = tidy_texts(cells)
+            return hash_cells(text.encode(errors="replace") for text in texts), count_ngrams(texts)
+        vectors, blank = read_vectors(cells, self.length)
+        hashes = hash_cells((vector + 0).tobytes() for vector in vectors)
+        return np.where(blank, np.nan, hashes), vectors
 
     @property
     def blank_is_category(self) -> bool:
@@ -149,7 +167,17 @@ class Schema:
     def n_categories(self) -> NDArray[np.int64]:
         return np.array([len(column.categories) for column in self.used], np.int64)
 
-    def encode(self, rows: pd.DataFrame | ArrayLike) -> NDArray[np.float64]:
+    @cached_property
+    def wide(self) -> dict[int, Column]:
+        """The vectors and texts, by their places among the used columns."""
+        return {at: column for at, column in enumerate(self.used) if column.is_wide}
+
+    @property
+    def wide_cells(self) -> int:
+        """About how many more numbers a row holds than it has columns."""
+        return sum(column.length or _TEXT_WIDTH for column in self.wide.values())
+
+    def encode(self, rows: pd.DataFrame | ArrayLike) -> Inputs:
         """One row of numbers for each raw row, and one number for each used column.
 
         A frame's columns are found by name. An array has all of `columns`, in their order.
@@ -165,9 +193,15 @@ class Schema:
                     f"Column {column.name!r} holds durations, for which a number is milliseconds, "
                     "but these look like seconds. Give durations, or text like 2 days 01:30:00."
                 )
-        if len(rows) > FEW_ROWS:
-            pairs = zip(self.used, positions, strict=True)
-            return side_by_side([column.encode(rows.iloc[:, at]) for column, at in pairs])
+        if len(rows) > FEW_ROWS or self.wide:
+            cells = [rows.iloc[:, at] for at in positions]
+            wide = {at: column.encode_wide(cells[at]) for at, column in self.wide.items()}
+            columns = [
+                wide[at][0] if at in wide else c.encode(cells[at]) for at, c in enumerate(self.used)
+            ]
+            return join(
+                side_by_side(columns), {self.used[at].name: each[1] for at, each in wide.items()}
+            )
         values = np.empty((len(rows), len(positions)))
         table = rows.to_numpy(object)[:, positions].tolist()
         for number, (row, cells) in enumerate(zip(rows.index, table, strict=True)):
@@ -196,8 +230,8 @@ class Schema:
 
     def example(self) -> pd.DataFrame:
         """One made-up raw row of the used columns."""
-        made_up = {"numeric": 0.0, "datetime": "2024-01-31", "categorical": "text"}
-        return pd.DataFrame([{column.name: made_up[column.kind] for column in self.used}])
+        made_up = {"numeric": 0.0, "datetime": "2024-01-31", "categorical": "text", "text": "text"}
+        return pd.DataFrame([{c.name: made_up.get(c.kind, [0.0] * c.length) for c in self.used}])
 
     def to_dict(self) -> dict[str, Any]:
         columns = [asdict(column) | {"quotes": ""} for column in self.columns]

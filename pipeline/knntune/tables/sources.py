@@ -46,8 +46,10 @@ class Source:
     sieve: Sieve
     separator: str = ","
     has_header: bool = True
+    wide_cells: int = 0  # the numbers in a row's vectors and texts, which make chunks shorter
     place: str = "line"  # what the frames' index counts
     is_typed: bool = False  # whether each column has one type in all frames
+    frame: pd.DataFrame | None = None  # a table in memory, in place of the file
 
     @property
     def notes(self) -> list[str]:
@@ -66,6 +68,8 @@ class Source:
         return pd.concat(parts) if len(parts) > 1 else parts[0]
 
     def _frames(self, whole: bool) -> Iterator[pd.DataFrame]:
+        if self.frame is not None:
+            return _in_memory(self, self.frame)
         # The last ending that names a format counts, so `x.parquet.gzip` is Parquet.
         ends = [end for end in map(str.lower, self.path.suffixes) if end in _FORMATS | _UNREAD]
         if ends and ends[-1] in _UNREAD:
@@ -86,9 +90,15 @@ class Source:
         self.has_header = bool(layout.header)
         return layout
 
+    def chunk_rows(self, width: int) -> int:
+        return max(1, CHUNK_CELLS // max(1, width + self.wide_cells))
 
-def _chunk_rows(width: int) -> int:
-    return max(1, CHUNK_CELLS // max(1, width))
+
+def _in_memory(source: Source, frame: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """As it would be read from Parquet."""
+    source.place, source.is_typed = "row", True
+    frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
+    yield frame.rename(columns=str).set_axis(pd.RangeIndex(len(frame)) + 1)
 
 
 def _delimited(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
@@ -100,7 +110,7 @@ def _delimited(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
         yield frame
     else:
         rows = delimited.read_rows(file, separator)
-        yield from frames(rows, layout, _chunk_rows(len(layout.names)), source.sieve, str)
+        yield from frames(rows, layout, source.chunk_rows(len(layout.names)), source.sieve, str)
 
 
 def _tidy(source: Source, file: TextFile, layout: Layout) -> pd.DataFrame | None:
@@ -117,7 +127,7 @@ def _workbook(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
     source.place = "row"
     grid = _read_sheet(source)
     layout = source.layout(enumerate(grid, 1))
-    size = _chunk_rows(len(layout.names))
+    size = source.chunk_rows(len(layout.names))
     for frame in frames(enumerate(grid, 1), layout, size, source.sieve, object):
         yield frame.mask(frame == "").infer_objects()
 
@@ -171,7 +181,7 @@ def _parquet(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
             batch
             for part in parts
             for batch in part.to_batches(
-                schema, batch_size=_chunk_rows(len(schema)), use_threads=False
+                schema, batch_size=source.chunk_rows(len(schema)), use_threads=False
             )
         )
     )
@@ -196,7 +206,7 @@ def _json(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
         else:
             records = ((line, _loads(line, text)) for line, text in chain([first], lines))
         names: dict[str, None] = {}  # a key that is left out is a blank
-        for batch in map(dict, batches(records, CHUNK_RECORDS)):
+        for batch in map(dict, batches(records, min(CHUNK_RECORDS, source.chunk_rows(0)))):
             for line, record in batch.items():
                 if not isinstance(record, dict):
                     raise CellError("Expected a JSON object of column names and values.", line)
@@ -216,7 +226,7 @@ def _arff(source: Source, whole: bool) -> Iterator[pd.DataFrame]:
     with source.text().lines() as stream:
         attributes, rows = read_arff(stream)
         names = [attribute.name for attribute in attributes]
-        for batch in map(dict, batches(rows, None if whole else _chunk_rows(len(names)))):
+        for batch in map(dict, batches(rows, None if whole else source.chunk_rows(len(names)))):
             frame = pd.DataFrame(list(batch.values()), list(batch), names, str)
             columns = [each.typed(frame.iloc[:, at]) for at, each in enumerate(attributes)]
             yield pd.concat(columns, axis=1) if columns else frame

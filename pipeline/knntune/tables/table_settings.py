@@ -21,7 +21,7 @@ class TableSettings(BaseModel):
     time: str | None = Field(None, description="Earlier rows train, and later rows test.")
     weight: str | None = Field(None, description="How much each row counts.")
     id: str | None = Field(None, description="The key by which explanations name a row.")
-    kinds: dict[str, Literal["numeric", "categorical", "datetime"]] = Field(
+    kinds: dict[str, Literal["numeric", "categorical", "datetime", "text", "vector"]] = Field(
         {}, description="How to read these columns, which are then never left out."
     )
     encoding: str | None = Field(None, description="The text's encoding, such as cp850.")

@@ -12,6 +12,7 @@ import pandas as pd
 
 from knntune.errors import UserError
 from knntune.tables.cells import distinct
+from knntune.tables.encoded import values_of
 from knntune.tables.evidence import Evidence
 from knntune.tables.fitting import fit_schema
 from knntune.tables.inference import holds_numbers
@@ -85,7 +86,8 @@ def _likeness_of_neighbours(column: TargetColumn, rows: Rows, codes: Rows) -> fl
     None if rows with one value are no more alike than any others.
     """
     table = column.table.drop(columns=column.name).iloc[rows]
-    schema, values = fit_schema(table, codes, lambda _: False, column.hints)
+    schema, inputs = fit_schema(table, codes, lambda _: False, column.hints)
+    values = values_of(inputs)
     parts = []
     for cells, levels in zip(values.T[:_MOST_COLUMNS], schema.n_categories, strict=False):
         if levels:

@@ -20,6 +20,7 @@ from knntune.tasks.calibration import Calibration, with_winners
 from knntune.tasks.class_review import review_classes
 from knntune.tasks.decisions import Floor, Rule, best_rule, rule_for_floor, thresholds_to_try
 from knntune.tasks.task import (
+    FEW_INDICATORS,
     Aim,
     Answers,
     Floats,
@@ -40,7 +41,6 @@ Codes = NDArray[np.int32]
 _BALANCING = {"none": 0, "sqrt": 0.5, "balanced": 1}
 _TRIED_BALANCINGS = np.linspace(0, 1.2, 13)  # By a rule that is tuned among more than two classes.
 _TIED = 1 - 1e-11  # Votes that are equal on paper may differ by rounding.
-_MOST_INDICATORS = 16  # Only the largest classes have one.
 # Added to a row's chance of picking its own class, so that a mislabelled row cannot dominate what
 # is learned. Set by benchmarks/accuracy.py.
 CHANCE_FLOOR = 0.05
@@ -85,6 +85,7 @@ class Classification(Task):
     class_names: tuple[str, ...]  # As the training file spells them.
     positive: int | None = None  # The class to find. Of two, it is the rarer by default.
     floor: Floor | None = None
+    given_weights: tuple[float, ...] = ()  # The user's own class weights.
     calibration: Calibration | None = None
     rule: Rule | None = None
 
@@ -136,11 +137,11 @@ class Classification(Task):
     def with_goal(self, goal: Goal) -> Self:
         positive, floor = self.positive, None
         if goal.positive is not None:
-            spellings = map(Categories, (self.class_names, list(map(text_of, self.classes))))
-            codes = (each.code(text_of(goal.positive)) for each in spellings)
-            if (positive := next((code for code in codes if code is not None), None)) is None:
-                advice = suggest(goal.positive, self.class_names)
-                raise UserError(f"The positive class {quoted(goal.positive)} is no label. {advice}")
+            positive = self._find(goal.positive, "The positive class")
+        given = {
+            self._find(c, "The weighted class"): w for c, w in (goal.class_weights or {}).items()
+        }
+        weights = tuple(given.get(c, 1.0) for c in range(self.width if given else 0))
         if goal.min_precision is not None:
             floor = Floor("precision", goal.min_precision)
         if goal.min_recall is not None:
@@ -150,12 +151,20 @@ class Classification(Task):
                 f"A floor on {floor.measure} is for one class, and there are {self.width:,}. "
                 "Name it with --positive."
             )
-        return replace(self, positive=positive, floor=floor)
+        return replace(self, positive=positive, floor=floor, given_weights=weights)
+
+    def _find(self, label: Any, role: str) -> int:
+        for spellings in (self.class_names, list(map(text_of, self.classes))):
+            if (code := Categories(spellings).code(text_of(label))) is not None:
+                return code
+        raise UserError(f"{role} {quoted(label)} is no label. {suggest(label, self.class_names)}")
 
     @property
     def goal(self) -> Goal:
         floors = {f"min_{self.floor.measure}": self.floor.level} if self.floor else {}
-        return Goal(None if self.positive is None else self.class_names[self.positive], **floors)
+        positive = None if self.positive is None else self.class_names[self.positive]
+        weights = dict(zip(self.class_names, self.given_weights, strict=False))
+        return Goal(positive, class_weights=weights or None, **floors)
 
     def strata(self, targets: Targets) -> Codes:
         return targets
@@ -182,6 +191,7 @@ class Classification(Task):
             "classes_dtype": self.classes.dtype.str,
             "positive": self.positive,
             "floor": self.floor,
+            "given_weights": self.given_weights,
             "calibration": self.calibration,
             "rule": self.rule and asdict(self.rule),
         }
@@ -196,13 +206,15 @@ class Classification(Task):
             tuple(saved["class_names"]),
             saved.get("positive", _rarer(targets, len(saved["classes"]))),
             floor and Floor(*floor),
+            tuple(saved.get("given_weights", ())),
             calibration and Calibration(*calibration),
             rule and Rule(**rule),
         )
 
-    def indicators(self, targets: Targets) -> Floats:
+    def indicators(self, targets: Targets, most: int = FEW_INDICATORS) -> Floats:
+        """Only the largest classes have one."""
         sizes = np.bincount(targets)
-        largest = np.argsort(-sizes, kind="stable")[: 1 if len(sizes) == 2 else _MOST_INDICATORS]
+        largest = np.argsort(-sizes, kind="stable")[: 1 if len(sizes) == 2 else most]
         return (targets[:, None] == largest) * 1.0
 
     def soft_targets(self, targets: Targets) -> Floats:
@@ -217,6 +229,8 @@ class Classification(Task):
         return Ballots(np.ascontiguousarray(targets, np.int32), np.ascontiguousarray(amounts))
 
     def bin_weights(self, targets: Targets, weights: Floats | None, class_weight: str) -> Floats:
+        if class_weight == "given":
+            return np.array(self.given_weights)
         if weights is not None and class_weight != "none":  # So that row order moves no digit.
             targets, weights = targets[order := weights.argsort()], weights[order]
         sizes = np.bincount(targets, weights, self.width)
@@ -260,7 +274,7 @@ class Classification(Task):
         else:
             rules = [Rule.weighing(balancing**0, positive)]
         if not aim.gain:
-            fixed = Rule.weighing(balancing ** _BALANCING[aim.class_weight], positive)
+            fixed = Rule.weighing(self.bin_weights(*known, aim.class_weight), positive)
             return replace(self, rule=fixed)
         if self.width > 2:
             rules = [Rule.weighing(balancing**power, None) for power in _TRIED_BALANCINGS] + rules
@@ -277,7 +291,7 @@ class Classification(Task):
             return
         name = repr(self.class_names[rule.positive])
         if rule.threshold is not None:
-            yield f"It answers {name} where its probability is at least {rule.threshold:.3g}."
+            yield f"It answers {name} where its probability is at least {rule.threshold:.6g}."
         elif len(set(rule.class_weights)) > 1:
             yield "It favours rare classes in its answers, which may then not be the likeliest."
         if not self.floor:
@@ -289,6 +303,12 @@ class Classification(Task):
             yield f"{floor} cannot be met. The nearest that the folds came is {rule.reached:.1%}."
         else:
             yield f"{floor} is met on the folds, with {rule.reached:.1%}."
+
+    def justify(self, estimates: Floats) -> list[str]:
+        if not self.rule or (threshold := self.rule.threshold) is None:
+            return super().justify(estimates)
+        name, chances = self.class_names[self.rule.positive], estimates[:, self.rule.positive]
+        return [f"{name!r} has {each:.2%}, and needs {threshold:.2%}. " for each in chances]
 
     def conclude(self, averages: Floats) -> Floats:
         """Without a rule, the vote's winner stays the likeliest class."""

@@ -18,11 +18,13 @@ from numpy.typing import NDArray
 from knntune.errors import UserError, rounded
 from knntune.neighbors.compiling import kernel
 from knntune.neighbors.votes import Ballots, Poll, offset_of, tied_amount, vote_terms
+from knntune.tables.encoded import values_of
 from knntune.tables.exclusions import MIN_ROWS
 from knntune.tables.inference import respelled
 from knntune.tables.labels import one_column
 from knntune.tables.schema import Column, Schema
 from knntune.tasks.task import (
+    FEW_INDICATORS,
     Aim,
     Answers,
     Floats,
@@ -122,7 +124,9 @@ class Regression(Task):
 
     def read_like(self, column: TargetColumn) -> Labelled:
         cells = column.cells.to_frame(self.column.name)
-        numbers = respelled(Schema((self.column,)), cells, column.hints).encode(cells)[:, 0]
+        numbers = values_of(respelled(Schema((self.column,)), cells, column.hints).encode(cells))[
+            :, 0
+        ]
         rows = np.flatnonzero(~np.isnan(numbers))
         _check_size(column.name, numbers[rows])
         return Labelled(self, rows, numbers[rows])
@@ -160,7 +164,7 @@ class Regression(Task):
         (column,) = Schema.from_dict(saved["column"]).columns
         return cls(column, saved["origin"], saved["is_never_negative"], Margins(*saved["margins"]))
 
-    def indicators(self, targets: Targets) -> Floats:
+    def indicators(self, targets: Targets, most: int = FEW_INDICATORS) -> Floats:
         return self.soft_targets(targets)[:, None]
 
     def soft_targets(self, targets: Targets) -> Floats:

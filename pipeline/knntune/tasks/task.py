@@ -24,6 +24,8 @@ Floats = NDArray[np.float64]
 Targets = NDArray[Any]
 Rows = NDArray[np.intp]
 
+FEW_INDICATORS = 16
+
 
 @dataclass(frozen=True, eq=False)
 class TargetColumn:
@@ -85,6 +87,7 @@ class Goal(NamedTuple):
     positive: Any = None  # The label of the class to find.
     min_precision: float | None = None
     min_recall: float | None = None
+    class_weights: dict[str, float] | None = None  # By label. The class weight "given" uses them.
 
 
 class Aim(NamedTuple):
@@ -246,7 +249,7 @@ class Task(ABC):
     # Learning a metric.
 
     @abstractmethod
-    def indicators(self, targets: Targets) -> Floats:
+    def indicators(self, targets: Targets, most: int = FEW_INDICATORS) -> Floats:
         """A few columns whose means in a category are its target encoding."""
 
     @abstractmethod
@@ -305,6 +308,10 @@ class Task(ABC):
     @property
     def threshold(self) -> float | None:
         return None
+
+    def justify(self, estimates: Floats) -> list[str]:
+        """For each row, a sentence and a space, if its answer does not follow from the vote."""
+        return [""] * len(estimates)
 
     def describe_rule(self) -> Iterator[str]:
         return iter(())

@@ -17,11 +17,12 @@ from knntune.tracking.bundling import PACKAGE, bundle_code
 from knntune.tracking.folders import ARRAYS, write_inventory
 
 REQUIREMENTS = ("joblib", "mlflow", "numba", "numpy", "pandas")
+_FOR_TEXT = ("scikit-learn", "scipy")
 # A label is one column. Spark cannot take its type from a tensor of objects.
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
 
-def write_model(model: Model, folder: Path, run_id: str) -> None:
+def write_model(model: Model, folder: Path, run_id: str | None) -> None:
     """Arrays, JSON and a copy of this package, so that it loads where knntune is not installed."""
     with TemporaryDirectory(dir=folder.parent) as scratch:
         arrays = Path(scratch, ARRAYS.name)
@@ -36,7 +37,7 @@ def write_model(model: Model, folder: Path, run_id: str) -> None:
             code_paths=[str(code)],
             signature=_signature(model),
             input_example=model.schema.example(),
-            conda_env=_environment(),
+            conda_env=_environment(model),
             metadata={"knntune_format": FORMAT_VERSION},
             # Otherwise a uv.lock in the caller's folder would replace those requirements.
             uv_project_path=scratch,
@@ -44,8 +45,9 @@ def write_model(model: Model, folder: Path, run_id: str) -> None:
     write_inventory(folder)
 
 
-def _environment() -> dict[str, object]:
-    pins = [f"{name}=={version(name)}" for name in REQUIREMENTS]
+def _environment(model: Model) -> dict[str, object]:
+    has_text = any(column.kind == "text" for column in model.schema.used)
+    pins = [f"{name}=={version(name)}" for name in REQUIREMENTS + _FOR_TEXT * has_text]
     dependencies = [f"python={python_version()}", "pip", {"pip": pins}]
     return {"name": "knntune-model", "channels": ["conda-forge"], "dependencies": dependencies}
 

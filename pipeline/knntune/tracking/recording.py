@@ -13,6 +13,7 @@ from mlflow.entities import RunTag
 from knntune.datasets.identity import digest
 from knntune.evaluation.dependence import Dependence
 from knntune.halting import Stop
+from knntune.tables.files import Table, file_of, name_of
 from knntune.tracking import store
 from knntune.tracking.registry import log_model, log_scores, log_table
 from knntune.tracking.runs import OpenRun, Sections, metrics, now, open_run, set_params
@@ -25,7 +26,7 @@ from knntune.tuning.trials import Trial
 
 @contextmanager
 def record_study(
-    data: Path | None,
+    data: Table | None,
     dependence: Dependence,
     journal: Path,
     settings: Sections,
@@ -35,8 +36,9 @@ def record_study(
 ) -> Iterator["Recorder"]:
     tags = {store.DIGEST: digest(dependence.table), store.JOURNAL: str(journal.resolve())}
     tags |= {store.TASK: dependence.table.task.name, store.SCORING: settings["study"]["scoring"]}
-    tags |= {store.DATA: str(data.resolve())} if data else {}
-    name = f"study of {data.name if data else 'the sample'}"
+    tags |= {store.DATA: str(file.resolve())} if (file := file_of(data)) else {}
+    tags |= {store.TABLE: name_of(data) or "sample"}
+    name = f"study of {name_of(data) or 'the sample'}"
     with open_run(name, tags, settings, stop, seconds_left, run_id) as opened:
         opened.write(lambda: save_views(opened.run, settings["study"]["scoring"]))
         opened.write(lambda: log_table(opened.id, opened.run))

@@ -74,7 +74,7 @@ def _table(study: Run) -> Dataset:
     """As an MLflow dataset. It holds where the table was, and none of its rows."""
     tags = study.data.tags
     path, digest = tags.get(store.DATA), tags.get(store.DIGEST) or tags[store.REFIT_DIGEST]
-    name = Path(path).name if path else "sample"
+    name = Path(path).name if path else tags.get(store.TABLE, "sample")
     return Dataset(name, digest, "local", json.dumps({"uri": path or name}))
 
 

@@ -4,8 +4,9 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import yaml
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run
 from mlflow.environment_variables import MLFLOW_RUN_ID
+from mlflow.utils.autologging_utils import disable_autologging
 
 from knntune.errors import UserError
 from knntune.halting import Stop
@@ -70,7 +72,7 @@ def open_run(
     If the store refuses something, a stop is requested. The caller then tells `OpenRun.refusal`.
     """
     # On a thread, so that Ctrl-C cannot come between the run's start and our knowing of it.
-    starting = in_background(lambda: _start(name, tags, run_id))
+    starting = in_background(partial(_start, name, tags, run_id, mlflow.active_run()))
     with store.explained("start a run in MLflow"):
         try:
             run = _started(starting)
@@ -113,12 +115,21 @@ def _started(starting: Future[Run]) -> Run:
     return starting.result()
 
 
-def _start(name: str, tags: dict[str, str], run_id: str | None) -> Run:
+def _start(name: str, tags: dict[str, str], run_id: str | None, active: Run | None) -> Run:
+    """Under the caller's `active` run, which stays so: MLflow keeps one for each thread."""
     store.create_sqlite_store()
     follow_move()
     # A run that exists keeps its name, which may be the user's.
     exists = run_id or MLFLOW_RUN_ID.get()
-    return mlflow.start_run(run_id, run_name=None if exists else name, tags=tags)
+    experiment = None
+    if active and not exists:
+        tags, experiment = tags | {store.PARENT: active.info.run_id}, active.info.experiment_id
+    return mlflow.start_run(run_id, experiment, None if exists else name, tags=tags)
+
+
+def without_autologging() -> AbstractContextManager[None]:
+    """The caller's autologging would record the baselines' fits."""
+    return disable_autologging()
 
 
 def _log_settings(run_id: str, settings: Sections) -> None:

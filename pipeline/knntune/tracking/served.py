@@ -13,6 +13,7 @@ from mlflow import MlflowException
 from knntune.errors import UserError
 from knntune.model.fitted import Model
 from knntune.model.saved import load_model
+from knntune.tables.cells import naming_rows
 from knntune.tables.frames import to_pandas
 from knntune.tables.inference import Hints, respelled
 from knntune.tracking.bundling import INSTALLED, PACKAGE, is_installed_alike
@@ -31,7 +32,8 @@ class ServedModel:
             schema = model.schema
             if rows.attrs.get(IS_CSV):  # Read as `knntune predict` would read that file.
                 schema = respelled(schema, rows, Hints(has_settings=False))
-            estimates = model.estimate(schema.encode(rows))
+            with naming_rows():
+                estimates = model.estimate(schema.encode(rows))
             if params and params.get(model.task.details):
                 return model.task.detail_table(estimates).set_axis(rows.index)
             return model.decide(estimates)
@@ -46,7 +48,7 @@ class ServedModel:
         """
         if PACKAGE != INSTALLED and find_spec(INSTALLED):
             return _load_with_installed(self.folder).get_raw_model()
-        return import_module(f"{PACKAGE}.tuning.self_tuning").as_estimator(self.model)
+        return import_module(f"{PACKAGE}.api.self_tuning").as_estimator(self.model)
 
 
 def _load_pyfunc(folder: str, loader: str = __name__) -> ServedModel:

@@ -26,6 +26,7 @@ COLOUR = "mlflow.runColor"
 # Tags of a study's run.
 DIGEST = "data_digest"
 DATA = "data_path"
+TABLE = "table"  # The name of its file, or else what it is.
 JOURNAL = "optuna_journal"
 SPLIT = "split"
 TASK = "task"

@@ -26,6 +26,7 @@ from knntune.evaluation.sampling import Sample
 from knntune.evaluation.splits import Rows, make_folds
 from knntune.scores import Scorecard
 from knntune.scores.score import Score
+from knntune.tables.encoded import Inputs
 from knntune.tasks.task import Floats, Predictions, Targets
 from knntune.threads import count_threads
 from knntune.tuning.budget import SHUFFLED_FOLDS, TEST_REFIT, Budget
@@ -202,7 +203,7 @@ def _predict_test_rows(
 
     def with_baselines() -> list[Answered]:
         triples = zip(parts, tested, studies, strict=True)
-        return [part | _by_baselines(source.values[rows], study) for part, rows, study in triples]
+        return [part | _by_baselines(source.inputs[rows], study) for part, rows, study in triples]
 
     if promised:
         parts = budget.within(1, with_baselines) or parts
@@ -223,7 +224,7 @@ def _by_neighbours(
     models, score = list(map(study.model, refits.values())), study.settings.scorecard.chosen
 
     def predict(rows: Rows) -> list[Floats]:
-        return [model.estimate(source.values[rows]) for model in models]
+        return [model.estimate(source.inputs[rows]) for model in models]
 
     blocks, began = [predict(wanted[:_FIRST_ROWS])], budget.now()
     for start in range(_FIRST_ROWS, len(wanted), _BLOCK_ROWS):
@@ -236,7 +237,7 @@ def _by_neighbours(
     return {name: (estimates, refit.task.decide(estimates)) for (name, refit), estimates in joined}
 
 
-def _by_baselines(queries: Floats, study: StudyResult) -> Answered:
+def _by_baselines(queries: Inputs, study: StudyResult) -> Answered:
     settings, train = study.settings, study.dataset.take(study.rows)
     options = {"seed": settings.seed, "n_jobs": settings.n_jobs}
     rules = baseline_rules(train, settings.aim(study.best.candidate), **options)

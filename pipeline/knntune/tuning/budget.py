@@ -54,6 +54,7 @@ _PAIRS_PER_SECOND, _PAIR_OVERHEAD, _FEWEST_LEARNED = 2e9, 50, 6000
 # To count one row's vote at one k, and to rank it for one class.
 _VOTE_CYCLES, _RANKING_CYCLES = 40, 200
 _CALL_CYCLES = 5000  # Of a metric that is a Python function.
+_MODEL_BYTES = 20e6
 _LIBRARY_BYTES = 200e6  # Of code that is loaded after the study has begun.
 
 
@@ -120,7 +121,7 @@ class Reserve:
 
     @classmethod
     def of(cls, budget: Budget, dataset: Dataset, design: Design | None) -> "Reserve":
-        cells = len(dataset) * count_features(dataset.schema.n_categories, learned=False)
+        cells = len(dataset) * count_features(dataset, learned=False)
         # The model that ships, and for each test the winner and the textbook setting.
         needed = _SECONDS_PER_CELL * cells * (1 + 2 * len(design.splits) if design else 1)
         needed += budget.for_baselines(design) if design else 0
@@ -151,7 +152,7 @@ def choose_sample(
         max(USUAL_ROWS, _USUAL_CYCLES / query),
         max(_FEWEST_ROWS, seconds * _CYCLES_PER_SECOND / query),
     )
-    width = count_features(dataset.schema.n_categories, learned=True) + _PAIR_OVERHEAD
+    width = count_features(dataset, learned=True) + _PAIR_OVERHEAD
     affordable = math.sqrt(seconds * _PAIRS_PER_SECOND / width)
     learned = min(MOST_LEARNED, max(_FEWEST_LEARNED, affordable))
     return Sample(settings.validation_rows or _rounded(scored), _rounded(learned))
@@ -162,7 +163,7 @@ def _query_cycles(dataset: Dataset, score: Score, scope: Scope, references: int)
     p, metric = scope.geometries[0].p, scope.geometries[0].metric
     if not isinstance(metric, str):
         return references * _CALL_CYCLES
-    costs = Costs(references, count_features(dataset.schema.n_categories, learned=False), p)
+    costs = Costs(references, count_features(dataset, learned=False), p)
     vote = _VOTE_CYCLES + score.ranks_rows * _RANKING_CYCLES * dataset.task.width
     votes = len(scope.ks) * len(scope.votes)
     return costs.scan(p in INTEGER_POWERS) + costs.settle(scope.ks[-1]) + votes * vote
@@ -180,17 +181,20 @@ def check_memory(
     The estimate assumes that no column turns out to be useless, so it is often twice the real peak.
     """
     (rows, columns), classes = dataset.values.shape, dataset.task.width
-    plain = count_features(dataset.schema.n_categories, learned=False)
-    offered = count_features(dataset.schema.n_categories, scope.learns)
+    plain = count_features(dataset, learned=False)
+    offered = count_features(dataset, scope.learns)
     learners = filter(None, (LEARNERS.get(g.metric_learning) for g in scope.geometries))
     # Points with a metric of their own stay side by side, one set for each fold.
     widths = (each.most_dimensions * (settings.folds if each.metric else 1) for each in learners)
     widest = max([offered, *widths])
 
-    kept = len(scored) * (8 * rows + 16 * columns * min(rows, 128))  # Positions and knots.
+    kept: float = len(scored) * (8 * rows + 16 * columns * min(rows, 128))  # Positions and knots.
     scaling = 32 * columns * min(rows, MOST_SCALED)
     learning = 24 * offered * min(rows, MOST_LEARNED) * scope.learns
     fitting = min(count_threads(settings.n_jobs), settings.folds) * max(scaling, learning)
+    # Each fold keeps its training cells of the wide columns, and a linear model of each.
+    held = sum(getattr(each, "nnz", 0) * 8 or each.size * 4 for each in dataset.blocks.values())
+    kept += len(scored) * (held * min(1, MOST_LEARNED / rows) + _MODEL_BYTES * len(dataset.blocks))
     members = min(settings.max_members, len({g.metric_learning for g in scope.geometries}))
     model = rows * (
         8 * columns + members * (10 * widest + 40)

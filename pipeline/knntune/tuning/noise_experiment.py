@@ -122,7 +122,7 @@ def add_noise(
             on_stage(f"Tuning on {subject.name} with {count} noise columns")
             study = run_study(dataset.take(train), settings)
             model = study.model(study.final_refit(Budget()))
-            tuned[count] = error_of(model.estimate(dataset.values[test]))
+            tuned[count] = error_of(model.estimate(dataset.inputs[test]))
     constant = task.constant(table.targets[train], table.weights_at(train))
     constant_error = error_of(np.tile(constant, (len(test), 1)))
     return Decline(subject.name, ks, np.array(plain), tuned, constant_error, task, len(test))

@@ -27,7 +27,7 @@ from knntune.tuning.trials import Trial
 
 # Each learner gets an opening: these first, by what they tend to gain. Maps are learned for p=2,
 # so two of the others also try the other exact powers.
-_FIRST_LEARNERS = ("nonlinear", "boosting", "forest", "weights")
+_FIRST_LEARNERS = ("margins", "whitened", "nonlinear", "boosting", "forest", "weights")
 _OPENING_POWERS = {"weights": 1.0, "discriminant": math.inf}
 # A later round has this many geometries, or this share of the trials before it if that is more.
 _SMALLEST_ROUND, _ROUND_SHARE = 4, 1 / 3
@@ -46,12 +46,15 @@ def make_sampler(settings: StudySettings, trials: int) -> optuna.samplers.BaseSa
 
 
 def openings(scope: Scope) -> list[Geometry]:
-    """The textbook's geometry, each learner, and each exact power that those have not tried."""
+    """The textbook's geometry, each learner, each exact power not yet tried, and another metric."""
     textbook, found = scope.geometries[0], [scope.geometries[0]]
     for name in dict.fromkeys((*_FIRST_LEARNERS, *LEARNERS)):
         own = [g for g in scope.geometries if g.metric_learning == name]
         found += ([g for g in own if g.p == _OPENING_POWERS.get(name)] or own)[:1]
     found += [replace(textbook, p=p) for p in (1.0, math.inf) if all(g.p != p for g in found)]
+    found += [
+        g for g in scope.geometries if g.metric != textbook.metric and g.scaler == textbook.scaler
+    ][:1]
     return [geometry for geometry in dict.fromkeys(found) if geometry in scope.geometries]
 
 

@@ -179,11 +179,15 @@ class Scope:
             untouched = not isinstance(metric, str) and name not in self.space.model_fields_set
             if untouched or metric == "precomputed":
                 return ["none"]
+        if name == "metric_learning" and metric == "cosine" and metric not in self.space.metric:
+            # It was added for vectors and texts, and so goes only with views of those.
+            return [each for each in options if each == "none" or LEARNERS[each].needs] or ["none"]
         if name == "metric_learning" and metric not in ("minkowski", "euclidean"):
             return [each for each in options if not _has_own_metric(each)] or ["none"]
         if name == "p" and (metric != "minkowski" or (learner and learner.metric)):
             return [FIXED_P.get(str(metric), 2.0)]
-        return [1.0] if name == "penalty" and not learner else options
+        is_penalised = learner and (learner.weigh or learner.fit)
+        return [1.0] if name == "penalty" and not is_penalised else options
 
     def ks_for(self, geometry: Geometry) -> list[int]:
         """Some learners do best at a large k, which their first curves should reach."""
@@ -201,7 +205,7 @@ def make_scope(dataset: Dataset, space: Space, score: Score, rows: int, most_k: 
     choices: dict[str, list[Any]] = {
         "weights": sorted(space.weights, key=list(TAPERS).index),
         "class_weight": sorted(space.class_weight or usual, key=offered.index),
-    }
+    } | ({"class_weight": ["given"]} if dataset.task.goal.class_weights else {})
     allowed = [k for k in space.k or range(1, _MOST_RANGE + 1, 2) if k <= most_k]
     if not allowed:
         raise UserError(f"Every k in the space is above the {most_k} rows of a fold. Lower k.")
@@ -218,22 +222,34 @@ def _settings(dataset: Dataset, space: Space, rows: int) -> dict[str, Any]:
     if not metrics or "metric" in space.model_fields_set:
         metrics = space.metric + metrics
     learnings = sorted(space.metric_learning, key=_LEARNINGS.index)
+    kinds: set[str] = {column.kind for column in dataset.schema.used}
+    if dataset.blocks and metrics == ["minkowski"] and space.p == _ANY_P:
+        metrics = [*metrics, "cosine"]
     if learnings == _BY_DEFAULT:
         allows_2 = 2 in (space.p.exactly([2]) if isinstance(space.p, Range) else space.p)
         learnings = ["none"] + [
             name
             for name in learnings[1:]
-            if rows <= LEARNERS[name].most_rows and (allows_2 or not _has_own_metric(name))
+            if rows <= LEARNERS[name].most_rows
+            and (allows_2 or not _has_own_metric(name))
+            and _suits(name, kinds, dataset)
         ]
-    has_numbers = not dataset.schema.n_categories.all()
-    is_large = rows**2 * dataset.values.shape[1] > _LARGE_SEARCH
+    has_numbers = bool(kinds & {"numeric", "datetime"})
+    powers = list(INTEGER_POWERS) if rows**2 * dataset.values.shape[1] > _LARGE_SEARCH else space.p
     return {
         "metric": metrics,
         "metric_learning": learnings,
         "scaler": sorted(space.scaler, key=_SCALERS.index)[: None if has_numbers else 1],
-        "p": list(INTEGER_POWERS) if is_large and space.p == _ANY_P else space.p,
+        "p": ([2.0] if dataset.blocks else powers) if space.p == _ANY_P else space.p,
         "penalty": space.penalty,
     }
+
+
+def _suits(learning: str, kinds: set[str], dataset: Dataset) -> bool:
+    """Beside no other column, a vector or a text needs few learners."""
+    if needs := LEARNERS[learning].needs:
+        return bool(kinds.intersection(needs))
+    return not dataset.blocks or len(dataset.schema.used) > 1 or learning == "nonlinear"
 
 
 def _has_own_metric(learning: str) -> bool:

@@ -61,7 +61,7 @@ class Study:
         self._sample = sample = Sample(*store.user_attrs[_SAMPLE])
         threads = count_threads(settings.n_jobs)
         self.evaluator = Evaluator(
-            dataset, folds, scope.votes, score.name, threads, sample, keep_all_folds
+            dataset, folds, scope.votes, score, threads, sample, keep_all_folds
         )
         self._offered = sum(len(valid) for _, valid in folds)
         self.scored = [len(fold.scored) for fold in self.evaluator.folds]

@@ -1,12 +1,14 @@
 """The settings of one study."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from knntune.errors import UserError
 from knntune.model.candidate import Candidate
 from knntune.scores import SCORES, Scorecard, scorecard
+from knntune.scores.foreign import from_scorer
+from knntune.scores.score import Score
 from knntune.tasks.task import Aim, Goal, Task
 from knntune.tuning.space import Space
 
@@ -14,18 +16,21 @@ SAMPLERS = ("tpe", "random")
 
 
 class StudySettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     # The most trials. A study stops sooner if it has tried the best point of every curve.
     trials: int = Field(default=16, ge=1)
     # Seconds for the whole run. The first trial runs, and a model is made, whatever it is.
     time_limit: float | None = Field(default=None, gt=0)
-    scoring: str | None = None  # One of `SCORES`. The task has a default.
+    # One of `SCORES`, or for an estimator a scikit-learn scorer. The task has a default.
+    scoring: Any = None
     # The label of the class to find. Of two, it is the rarer by default.
     positive: str | bool | int | float | None = None
     # A floor for that class, which the decision rule keeps to.
     min_precision: float | None = Field(default=None, gt=0, le=1)
     min_recall: float | None = Field(default=None, gt=0, le=1)
+    # Factors for the classes' probabilities in the decision, by label.
+    class_weights: dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]] | None = None
     # "score" ranks trials by the score alone, and "robust" also by their probabilities. "auto" is
     # robust where metrics are learned, as many near-equal trials then compete.
     selection: Literal["auto", "robust", "score"] = "auto"
@@ -46,26 +51,31 @@ class StudySettings(BaseModel):
     @property
     def scorecard(self) -> Scorecard:
         """Of settings that have been through `for_task`."""
-        return scorecard(str(self.scoring))
+        return scorecard(self.scoring)
 
     @property
     def goal(self) -> Goal:
-        return Goal(self.positive, self.min_precision, self.min_recall)
+        return Goal(self.positive, self.min_precision, self.min_recall, self.class_weights)
 
     def aim(self, candidate: Candidate) -> Aim:
         """Of a model that this candidate leads. Class weights that the user has named are kept."""
         score = self.scorecard.chosen
         judge = score if score.needs_rule else score.decides_by
-        return Aim(
-            judge.gains if judge and not self.space.class_weight else None, candidate.class_weight
-        )
+        is_named = self.space.class_weight or self.class_weights
+        return Aim(judge.gains if judge and not is_named else None, candidate.class_weight)
 
     def for_refit(self) -> dict[str, Any]:
         """What a model keeps, beside its task's goal, so that it can be fitted again alike."""
-        kept = self.model_dump(mode="json", include={"scoring", "split", "folds", "seed"})
+        kept = self.model_dump(mode="json", include={"split", "folds", "seed"})
+        kept["scoring"] = self.scoring if isinstance(self.scoring, str) else None
         return kept | {"space": {"class_weight": self.space.class_weight}}
 
     def for_task(self, task: Task) -> "StudySettings":
+        if not isinstance(self.scoring, str | None):
+            own = (
+                self.scoring if isinstance(self.scoring, Score) else from_scorer(self.scoring, task)
+            )
+            return self.model_copy(update={"scoring": own})
         has_floor = task.floor_score and (self.min_precision or self.min_recall)
         score = SCORES[self.scoring or (task.floor_score if has_floor else task.default_score)]
         if not isinstance(task, score.task):
@@ -89,9 +99,11 @@ class StudySettings(BaseModel):
 
     @field_validator("scoring")
     @classmethod
-    def _known_score(cls, scoring: str | None) -> str | None:
+    def _known_score(cls, scoring: Any) -> Any:
+        if callable(scoring):
+            return scoring
         names = {alias: name for name, score in SCORES.items() for alias in (name, *score.aliases)}
-        if scoring is not None and scoring not in names:
+        if scoring is not None and scoring not in list(names):
             raise ValueError(f"choose from {', '.join(SCORES)}")
         return scoring and names[scoring]
 

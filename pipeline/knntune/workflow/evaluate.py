@@ -32,4 +32,4 @@ def evaluate(data: Path, models: Sequence[tuple[str, Model]], given: Settings) -
         if goal != model.task.goal:  # Its floor was for another class.
             goal = goal._replace(min_precision=None, min_recall=None)
         entrants.append((name, model, replace(table, task=table.task.with_goal(goal))))
-    return hold_contest(entrants, lead.study.for_task(first.task).scorecard)
+    return hold_contest(entrants, lead.study.for_task(entrants[0][2].task).scorecard)

@@ -15,6 +15,7 @@ from knntune.evaluation.design import make_design
 from knntune.model.candidate import Candidate
 from knntune.model.fitted import Model
 from knntune.model.saved import load_model
+from knntune.tables.files import FRAME
 from knntune.tracking import store
 from knntune.tracking.folders import ARRAYS, INVENTORY
 from knntune.tracking.moving import after_move
@@ -112,6 +113,8 @@ def _of_study(study: Any, trial: Any, data: Path | None) -> tuple[str, Any, list
     if not is_shipped:
         warnings.append("This trial is not the study's model, so its test error is not known.")
     try:
+        if data is None and study.data.tags.get(store.TABLE) == FRAME:
+            raise UserError("The study's table was a frame, which is not at hand.")
         table = _same_data(data, settings, study)
     except UserError as error:
         if uri is None:

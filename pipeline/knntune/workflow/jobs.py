@@ -18,6 +18,7 @@ from knntune.datasets.loading import load_like
 from knntune.errors import UserError
 from knntune.evaluation.dependence import Dependence
 from knntune.evaluation.dependence.duplicates import find_records
+from knntune.tables.files import FRAME, Table, file_of, name_of
 from knntune.tracking import store
 from knntune.tracking.moving import after_move
 from knntune.tuning.journal import FORMAT_VERSION, Journal, open_journal
@@ -32,8 +33,8 @@ STUDIES, JOURNAL = "knntune-studies", "optuna.log"
 class Request:
     """The arguments of `knntune tune`."""
 
-    data: Path | None
-    test: Path | None
+    data: Table | None
+    test: Table | None
     settings: Settings
     resume: str | None
     scheduler: str | None
@@ -59,8 +60,8 @@ class Job:
         request = self.request
         tables = {"data": (request.data, self.dependence.table), "test": (request.test, self.test)}
         record: dict[str, Any] = {
-            name: table and identify(table) | {"path": path and str(path.resolve())}
-            for name, (path, table) in tables.items()
+            name: table and identify(table) | _whereabouts(given)
+            for name, (given, table) in tables.items()
         }
         record |= {"dependence": self.dependence.to_dict(), "first_format": self.first_format}
         self.journal.write_job(record | {"settings": request.settings.sections()})
@@ -115,13 +116,14 @@ def _resumed(request: Request, run_id: str) -> Iterator[Job]:
         then = migrated(journal.read_job())
         request = replace(
             request,
-            data=request.data or _path(then["data"], moved),
-            test=request.test or _path(then["test"], moved),
+            data=_again(request.data, then["data"], moved),
+            test=_again(request.test, then["test"], moved),
             settings=resumed_settings(then["settings"], request.settings),
         )
         table = load_data(request.data, request.settings)
         if (began := then["first_format"]) == 1:
             table = with_only(table, then["data"]["columns"])
+        if began < FORMAT_VERSION:
             table = as_first_read(table, request.data, request.settings, study)
         _check_same("table", then["data"], table)
         dependence = stored_dependence(table, then["dependence"])
@@ -150,8 +152,19 @@ def _check_same(name: str, then: dict[str, Any] | None, now: Dataset) -> None:
         )
 
 
-def _path(table: dict[str, Any] | None, moved: Callable[[Path], Path]) -> Path | None:
-    return moved(Path(table["path"])) if table and table["path"] else None
+def _whereabouts(given: Table | None) -> dict[str, Any]:
+    file = file_of(given)
+    return {"path": file and str(file.resolve()), "is_frame": not file and name_of(given) == FRAME}
+
+
+def _again(
+    given: Table | None, then: dict[str, Any] | None, moved: Callable[[Path], Path]
+) -> Table | None:
+    if given is not None or then is None:
+        return given
+    if then.get("is_frame"):
+        raise UserError("The study's table was a frame. Give it again, or a file of it.")
+    return moved(Path(then["path"])) if then["path"] else None
 
 
 def _new_folder() -> Path:

@@ -45,10 +45,11 @@ def _table_settings(model: Model, data: Path, given: TableSettings) -> TableSett
 
 
 def settings_for(model: Model, data: Path, given: Settings) -> Settings:
-    """Those of the model's study, but for what the user gives of the table and the scoring."""
+    """Those of the model's study, but for what the user gives of the table and the score."""
     study = model.origin.settings | model.task.goal._asdict()
     space = study.pop("space", {})
     study["scoring"] = given.study.scoring or study.get("scoring")
+    study["positive"] = study["positive"] if given.study.positive is None else given.study.positive
     study["n_jobs"] = given.study.n_jobs
     table = _table_settings(model, data, given.table)
     return Settings.model_validate({"table": table, "study": study, "space": space})

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from knntune.errors import UserError
 from knntune.model.reasons import Explainer
+from knntune.tables.encoded import Inputs
 from knntune.tables.files import read_chunks
 from knntune.tables.table_settings import TableSettings
 from knntune.tables.writing import write_csv
@@ -45,7 +46,9 @@ def predict(
     model = read_model(model_uri)
     explainer = Explainer(model)
     listed = (detail != "answer") * sum(member.candidate.k for member in model.members)
-    batch_rows = max(1, BATCH_CELLS // (model.task.width + len(_LISTS) * listed))
+    batch_rows = max(
+        1, BATCH_CELLS // (model.task.width + model.schema.wide_cells + len(_LISTS) * listed)
+    )
 
     notes: list[str] = []
 
@@ -54,7 +57,8 @@ def predict(
     def answers() -> Iterator[pd.DataFrame]:
         for chunk in read_chunks(data, model.schema, settings, keep, notes):
             for start in range(0, max(1, len(chunk.values)), batch_rows):
-                rows, kept, is_data = (part[start : start + batch_rows] for part in chunk)
+                batch = slice(start, start + batch_rows)
+                rows, kept, is_data = chunk.values[batch], chunk.kept[batch], chunk.is_data[batch]
                 table = _answers(explainer, rows, detail, as_parquet)
                 yield _beside(kept, table if is_data.all() else _emptied(table, is_data))
                 on_rows(len(rows))
@@ -85,7 +89,7 @@ def _check_output(out: Path, data: Path, model: Path) -> None:
             raise UserError(f"{out} is part of the model that is being read. Choose another --out.")
 
 
-def _answers(explainer: Explainer, rows: np.ndarray, detail: str, as_parquet: bool) -> pd.DataFrame:
+def _answers(explainer: Explainer, rows: Inputs, detail: str, as_parquet: bool) -> pd.DataFrame:
     """Parquet holds labels in their own type. CSV spells them as the training file did, and has
     its lists in JSON, where a number or a truth is no text.
     """

@@ -43,7 +43,7 @@ def refit(
     """Scalers, metrics, the calibration and the decision rule are all learned anew."""
     check_model_folder(out)
     replaced, old = describe_replacement(out), read_model(model_uri)
-    settings = settings_for(old, data, given)
+    settings = settings_for(old, data, Settings(table=given.table))
     table = _read_alike(old, data, settings)
     settings = settings.for_task(table.task)
     dependence = find_dependence(table, settings.study.split, count_threads(settings.study.n_jobs))

@@ -122,6 +122,8 @@ def _validated(sections: dict[str, Any], origin: str) -> Settings:
         homes |= {section: section for section in Settings.model_fields}
         mistake = error.errors()[0]
         raise bad_setting(mistake, ".".join(map(str, mistake["loc"][:2])), homes, origin) from None
+    if callable(settings.study.scoring) or not isinstance(settings.study.sampler, str):
+        raise UserError("A study that is stored takes its scoring and its sampler by name.")
     if "space" in settings.study.model_fields_set:
         raise UserError(f"Unknown setting 'study.space' in {origin}. Did you mean 'space'?")
     return settings

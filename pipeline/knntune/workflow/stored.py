@@ -15,6 +15,7 @@ from knntune.datasets.loading import load_like
 from knntune.errors import UserError
 from knntune.evaluation.dependence import Dependence, as_given
 from knntune.model.saved import load_model
+from knntune.tables.files import Table
 from knntune.tracking import store
 from knntune.tracking.folders import ARRAYS
 from knntune.tracking.registry import download_model, logged_model
@@ -54,7 +55,7 @@ def with_only(table: Dataset, used: Collection[str]) -> Dataset:
     return table.without(reasons) if len(reasons) < len(table.schema.names) else table
 
 
-def as_first_read(table: Dataset, path: Path | None, settings: Settings, study: Any) -> Dataset:
+def as_first_read(table: Dataset, path: Table | None, settings: Settings, study: Any) -> Dataset:
     """The table as a study read it, which a release with other guesses may not have.
 
     The study's model, if it has logged one, holds how each column was read, and the label.
@@ -62,6 +63,9 @@ def as_first_read(table: Dataset, path: Path | None, settings: Settings, study: 
     first_digest = study.data.tags[store.DIGEST]
     if digest(table) == first_digest or path is None:
         return table
+    narrow = table.without(dict.fromkeys(table.blocks, "left out when the study began"))
+    if table.blocks and digest(narrow) == first_digest:  # Up to format 2, they were never used.
+        return narrow
     with suppress(UserError), TemporaryDirectory() as folder:
         with store.explained("find the study's model"):
             uri = logged_model(study)

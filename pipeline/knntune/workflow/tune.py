@@ -15,6 +15,7 @@ from knntune.errors import UserError, exhaustion
 from knntune.evaluation.design import make_design
 from knntune.halting import Stop
 from knntune.report import Source, write_artifacts
+from knntune.tables.files import name_of
 from knntune.tracking.packaging import write_model
 from knntune.tracking.recording import Recorder, record_study
 from knntune.tuning.assessment import Assessment, assess
@@ -47,6 +48,7 @@ class Outcome:
     journal: Path
     assessment: Assessment
     column_weights: NDArray[np.float64]
+    report: str  # The page.
     logged: bool  # Whether the store has everything.
     has_stale_params: bool
     replaced: list[str]  # What was in `out`, in words.
@@ -94,8 +96,11 @@ def tune(request: Request, watcher: Watcher, stop: Stop, started: float) -> Outc
             recorder.log_result(assessment, stop.requested)
 
             watcher.on_stage("Writing the report")
-            source = Source(job.request.data, job.request.test, recorder.opened.id)
+            source = Source(
+                name_of(job.request.data), name_of(job.request.test), recorder.opened.id
+            )
             report = write_artifacts(pending / "report", assessment, column_weights, source)
+            page = (pending / "report" / "report.html").read_text(encoding="utf-8")
             recorder.log_files([*report, job.journal_file])
         refusal = recorder.opened.refusal
         if logged := recorder.opened.complete and not refusal:
@@ -110,6 +115,7 @@ def tune(request: Request, watcher: Watcher, stop: Stop, started: float) -> Outc
         journal=job.journal_file,
         assessment=assessment,
         column_weights=column_weights,
+        report=page,
         logged=logged,
         has_stale_params=recorder.has_stale_params,
         replaced=replaced,

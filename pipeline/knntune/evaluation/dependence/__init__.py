@@ -49,6 +49,8 @@ def find_dependence(table: Dataset, split: str = "auto", threads: int = 1) -> De
     """Groups and times that the table has already are taken at their word."""
     if split == "random" and (table.groups is not None or table.times is not None):
         raise UserError("A random split cannot also keep to groups or times. Ask for one of them.")
+    if table.blocks:
+        return _beside_wide(table, split, threads)
     records = find_records(table)
     serials = find_record_numbers(table.take(_firsts(table, records)))
     left_out = _allowed(table, dict.fromkeys(serials, "a record number"))
@@ -62,6 +64,27 @@ def find_dependence(table: Dataset, split: str = "auto", threads: int = 1) -> De
     if (groups := found.relations.get("groups", table.groups)) is not None:
         left_out |= dict.fromkeys(find_group_names(dataset, groups), "it only names the groups")
     return replace(found, table=table, left_out=_allowed(table, left_out | found.left_out))
+
+
+def _beside_wide(table: Dataset, split: str, threads: int) -> Dependence:
+    """Vectors and texts count in finding exact copies, and the other columns in all else."""
+    plain = (
+        table.without(dict.fromkeys(table.blocks, "wide"))
+        if len(table.blocks) < table.values.shape[1]
+        else None
+    )
+    if plain:
+        found = replace(find_dependence(plain, split, threads), table=table)
+    else:
+        found = _given(table, ASKED if split == "random" else _INDEPENDENT)
+    records = find_records(table.without(found.left_out))
+    if split == "random" or records is None or "records" in found.relations:
+        return found
+    if found.by == "random" and 1 - (records.max() + 1) / len(table) > _FEW_COPIES:
+        found = replace(
+            found, by="copies", cause=f"{len(table) - records.max() - 1:,} rows copy another"
+        )
+    return replace(found, relations=found.relations | {"records": records})
 
 
 def as_given(table: Dataset, cause: str) -> Dependence:

@@ -1,9 +1,11 @@
 """The study as scikit-learn estimators."""
 
+import inspect
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from pydantic import ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -23,8 +26,12 @@ from knntune.evaluation.leaks import describe_leaks, find_leaks
 from knntune.evaluation.splits import Split
 from knntune.model.estimators import read_sample_weight
 from knntune.model.fitted import Model
+from knntune.model.reasons import Explainer
+from knntune.neighbors import check_k
+from knntune.scores import SCORES
 from knntune.scores.score import Score
 from knntune.tables.cells import text_of
+from knntune.tables.encoded import Inputs
 from knntune.tables.frames import is_frame, to_pandas
 from knntune.tables.schema import Schema
 from knntune.tasks import Classification, Regression
@@ -38,6 +45,8 @@ from knntune.tuning.running import Studies
 from knntune.tuning.space import Space
 from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import Trial
+from knntune.workflow.destination import check_model_folder, new_model_folder
+from knntune.workflow.models import read_model
 
 _DEFAULTS = StudySettings()
 _ARGUMENTS = {"trials": "n_trials", "folds": "cv", "seed": "random_state"}
@@ -55,7 +64,7 @@ class _TunedKNN(BaseEstimator):
         self,
         n_trials: int = _DEFAULTS.trials,
         time_limit: float | None = None,
-        scoring: str | None = None,
+        scoring: Any = None,
         cv: Any = _DEFAULTS.folds,
         space: dict[str, Any] | None = None,
         n_jobs: int | None = -1,
@@ -67,6 +76,7 @@ class _TunedKNN(BaseEstimator):
         positive: Any = None,
         min_precision: float | None = None,
         min_recall: float | None = None,
+        class_weight: str | dict[Any, float] | None = None,
     ) -> None:
         self.n_trials = n_trials
         self.time_limit = time_limit
@@ -82,6 +92,19 @@ class _TunedKNN(BaseEstimator):
         self.positive = positive
         self.min_precision = min_precision
         self.min_recall = min_recall
+        self.class_weight = class_weight
+
+    def __getstate__(self) -> Any:
+        if any(
+            each.frame.f_globals.get("__name__", "").startswith("skops")
+            for each in inspect.stack(0)[1:3]
+        ):
+            raise UserError(
+                "skops, which mlflow.sklearn uses, cannot store this estimator. Call "
+                "model.save(folder), which writes an MLflow model, and "
+                'mlflow.log_artifacts(folder, "model"). Or pass serialization_format="cloudpickle".'
+            )
+        return super().__getstate__()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -141,11 +164,43 @@ class _TunedKNN(BaseEstimator):
         estimates = self._estimate(X)
         return self.model_.decide(estimates)
 
+    def explain(self, X: Any) -> pd.DataFrame:
+        """For each row: its answer, its neighbours, and a `reason`, as with `--explain`."""
+        inputs = self._encode(X)
+        table = Explainer(self.model_).table(inputs, "typed", "typed")
+        return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
+
+    def kneighbors(
+        self, X: Any, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """By the winner's distance, with each neighbour's position in the X that was fitted."""
+        inputs = self._encode(X)
+        member, threads = self.model_.members[0], count_threads(self.n_jobs)
+        check_k(k := member.candidate.k if n_neighbors is None else n_neighbors, len(member.rows))
+        blocks = member.voters.query(
+            member.embed(inputs, threads), int(k), lambda found, _: found[:2], threads
+        )
+        distances, places = map(np.concatenate, zip(*blocks, strict=True))
+        return (distances, member.rows[places] - 1) if return_distance else member.rows[places] - 1
+
+    def save(self, folder: str | Path) -> None:
+        """Write the MLflow model that `--out` would. `knntune.load` gives it back."""
+        from knntune.tracking.packaging import write_model  # MLflow is slow to import.
+
+        check_is_fitted(self, "model_")
+        check_model_folder(Path(folder))
+        with new_model_folder(Path(folder)) as draft:
+            write_model(self.model_, draft, None)
+
     def _estimate(self, X: Any) -> NDArray[np.float64]:
+        inputs = self._encode(X)
+        return self.model_.estimate(inputs)
+
+    def _encode(self, X: Any) -> Inputs:
         check_is_fitted(self, "model_")
         if not is_frame(X) and not hasattr(self, "feature_names_in_"):
             X = validate_data(self, X, reset=False, **_NUMBERS)
-        return self.model_.estimate(self.model_.encode(X))
+        return self.model_.encode(X)
 
     def _folds(self, table: Dataset, X: Any, y: ArrayLike, groups: ArrayLike | None) -> list[Split]:
         """The user's own, as positions in the table, which has no rows without a label."""
@@ -170,11 +225,18 @@ class _TunedKNN(BaseEstimator):
         return self
 
     def _settings(self) -> StudySettings:
-        seed = self.random_state
+        seed, scoring, space = self.random_state, self.scoring, self.space or {}
+        ours = {alias for name, score in SCORES.items() for alias in (name, *score.aliases)}
+        if isinstance(scoring, str) and scoring not in ours and scoring in get_scorer_names():
+            scoring = get_scorer(scoring)
+        weights = self.class_weight if isinstance(self.class_weight, dict) else {}
+        if self.class_weight and not weights:
+            space = space | {"class_weight": self.class_weight}
         given = {
             "trials": self.n_trials,
             "time_limit": self.time_limit,
-            "scoring": self.scoring,
+            "scoring": scoring,
+            "class_weights": {text_of(label): weight for label, weight in weights.items()} or None,
             "split": self.split,
             "sampler": self.sampler or _DEFAULTS.sampler,
             "max_members": self.max_members,
@@ -184,7 +246,7 @@ class _TunedKNN(BaseEstimator):
             "folds": self.cv if isinstance(self.cv, Integral) else _DEFAULTS.folds,
             "seed": seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31),
             "n_jobs": 1 if self.n_jobs is None else self.n_jobs,
-            "space": self.space or {},
+            "space": space,
         }
         try:
             return StudySettings.model_validate(given)
@@ -205,7 +267,8 @@ class TunedKNNClassifier(ClassifierMixin, _TunedKNN):
     ----------
     n_trials : The most trials.
     time_limit : Seconds for all of `fit`.
-    scoring : "accuracy", the default, or another of the scores in docs/study.md.
+    scoring : "accuracy", the default, another of the scores in docs/study.md, or a
+        scikit-learn scorer.
     cv : A number of folds, a scikit-learn splitter, or a list of splits.
     space : A dict that narrows the search, such as `{"p": [1, 2], "scaler": ["standard"]}`.
     n_jobs : Cores to use. They change no result.
@@ -217,6 +280,7 @@ class TunedKNNClassifier(ClassifierMixin, _TunedKNN):
     max_members : The most trials that the model blends. With 1, it is the best trial alone.
     positive : The class to find, for "f1", "average_precision" and a floor. Of two, the rarer.
     min_precision, min_recall : A floor for that class, which `predict` keeps to.
+    class_weight : "balanced", or a dict from label to a factor. It bears on decisions alone.
 
     Attributes
     ----------
@@ -257,10 +321,19 @@ class TunedKNNRegressor(RegressorMixin, _TunedKNN):
         return self._estimate(X)[:, 1:]
 
 
+def load(folder_or_uri: str | Path) -> _TunedKNN:
+    """The fitted estimator of a model's folder or an MLflow URI. None of its stored code is run."""
+    return as_estimator(read_model(str(folder_or_uri)))
+
+
 def as_estimator(model: Model) -> _TunedKNN:
     """A fitted estimator around a saved model. It has no study; a refit keeps its settings."""
     (kind,) = (each for each in _TunedKNN.__subclasses__() if isinstance(model.task, each._task))
-    estimator = kind(space=model.candidate.params)._adopt(model)
+    goal, space = model.task.goal._asdict(), model.candidate.params
+    if weights := goal.pop("class_weights"):
+        del space["class_weight"]
+    scoring = model.origin.settings.get("scoring")
+    estimator = kind(scoring=scoring, space=space, class_weight=weights, **goal)._adopt(model)
     estimator.n_features_in_ = len(model.schema.columns)
     estimator.feature_names_in_ = np.array([c.name for c in model.schema.columns], object)
     return estimator

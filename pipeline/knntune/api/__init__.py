@@ -1,0 +1,1 @@
+"""knntune from Python: the tuned estimators, and the whole job as one call."""

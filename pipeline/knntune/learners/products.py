@@ -1,0 +1,33 @@
+"""A matrix product in which no row's result depends on the batch that it came in."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from knntune.neighbors.compiling import kernel, read_only
+from knntune.neighbors.simd import load, store
+
+Floats = NDArray[np.float64]
+
+
+def multiply(rows: Floats, matrix: Floats, onto: Floats | None = None) -> Floats:
+    """`rows @ matrix`, added onto an array. BLAS would round a row by the size of its batch."""
+    out = np.zeros((len(rows), matrix.shape[1])) if onto is None else onto
+    _multiply(*(read_only(np.ascontiguousarray(x, np.float64)) for x in (rows, matrix)), out)
+    return out
+
+
+@kernel
+def _multiply(rows: Floats, matrix: Floats, out: Floats) -> None:
+    width = matrix.shape[1]
+    for i in range(len(rows)):
+        row = rows[i]
+        for j in range(0, width & -32, 32):
+            sums = load(out, i * width + j, 32)
+            for f in range(len(row)):
+                sums += load(matrix, f * width + j, 32) * row[f]
+            store(out, i * width + j, sums)
+        rest = out[i, width & -32 :]
+        for f in range(len(row) if len(rest) else 0):
+            factors = matrix[f, width & -32 :]
+            for j in range(len(rest)):
+                rest[j] += row[f] * factors[j]
