@@ -17,7 +17,7 @@ from commands import make_table, start, write_table
 from knntune.workflow.models import read_model
 
 FRESH_ROWS = 100_000
-RUNS = [(10_000, None), (100_000, None), (1_000_000, 300), (1_000_000, 60), (1_000_000, 30)]
+RUNS = [(10_000, None), (100_000, None), (1_000_000, 300), (1_000_000, 30)]
 
 
 def peak_memory(process: subprocess.Popen) -> float:

@@ -8,7 +8,7 @@ from knntune.tuning.study_settings import SAMPLERS
 from splits import error_of, error_ratio, measure_splits, read_arguments
 
 # The first 8 trials are the same for every sampler.
-STUDIES = [("tpe", 8), *((sampler, trials) for sampler in SAMPLERS for trials in (16, 64))]
+STUDIES = [(SAMPLERS[0], 8), *((sampler, trials) for sampler in SAMPLERS for trials in (16, 64))]
 
 
 def measure(split: list, has_classes: bool) -> dict[str, float]:

@@ -27,7 +27,7 @@ study:
   min_recall: null # or this one
   class_weights: null # your own, for the decision, as {label: factor}
   selection: auto # score: it alone picks the winner; robust: with the Brier score; auto: robust if metrics are learned
-  sampler: tpe # or random; it chooses the trials after the first few
+  sampler: random # or tpe; it chooses the trials after the first few
   max_members: 3 # the most trials that the final model blends; 1 gives the best trial alone
   split: auto # auto keeps related rows on one side of every split; random shuffles them regardless
   folds: 5 # on which each trial is scored

@@ -54,6 +54,14 @@ def test_python_the_command_and_http_give_one_answer(folder, knntune):
     np.testing.assert_allclose(answers.filter(like="probability_"), expected, rtol=1e-12)
     assert answers["reason"].tolist() == result.model.explain(new)["reason"].tolist()
 
+    new.to_parquet("new.parquet")
+    new[:0].to_csv("none.csv", index=False)
+    kept = pd.read_csv(
+        io.StringIO(knntune("predict", "same", "new.parquet", "--keep=embedding").out)
+    )
+    assert kept["embedding"].dropna().map(json.loads).tolist() == new["embedding"].dropna().tolist()
+    assert knntune("predict", "same", "none.csv", "--explain", "--out=none.parquet").status == 0
+
     command = f"mlflow models serve -m model --env-manager local --port {(port := free_port())}"
     with started(folder, *command.split()) as process:
         wait_for_port(port, process)

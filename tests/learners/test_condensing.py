@@ -13,6 +13,7 @@ from knntune.datasets.loading import make_dataset
 from knntune.learners import LEARNERS, linear_model
 from knntune.model.candidate import Candidate
 from knntune.model.fitted import fit_model
+from knntune.model.reasons import Explainer
 from knntune.model.saved import load_model, save_model
 
 KNOWN, NEW = tickets(500), tickets(1000, seed=1)
@@ -67,3 +68,10 @@ def test_regression_learns_from_them():
     model = TunedKNNRegressor(5, cv=3).fit(X, price(KNOWN))
     assert model.score(NEW, price(NEW)) > 0.5
     assert model.explain(NEW[:50])["near_columns"].map(lambda c: "embedding" in c).any()
+
+
+def test_explanations_name_the_text_before_a_noise_column():
+    noisy = X[["question"]].assign(plan=np.roll(X["plan"], 1))
+    model = fit_model(make_dataset(noisy, Y), Candidate(k=15, metric_learning="margins"))
+    near = Explainer(model).table(model.encode(NEW[:200]), "typed", "typed")["near_columns"]
+    assert (near.str[0] == "question").mean() > 0.7

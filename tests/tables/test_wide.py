@@ -40,6 +40,13 @@ def test_every_format_reads_alike_and_names_the_row_of_a_wrong_length(name, tmp_
         make_dataset(short.drop(columns="team"), short["team"])
 
 
+def test_vectors_that_numpy_printed_over_many_lines(tmp_path):
+    vectors = np.random.default_rng(0).normal(size=(120, 384)).astype(np.float32)
+    TABLE.assign(embedding=list(vectors)).to_csv(tmp_path / "t.csv", index=False)
+    read = load_dataset(tmp_path / "t.csv", TableSettings())
+    np.testing.assert_allclose(read.blocks["embedding"], vectors, atol=1e-7)
+
+
 def test_other_lists_are_no_vectors():
     rng = np.random.default_rng(0)
     others = TABLE.assign(

@@ -123,6 +123,8 @@ class _TunedKNN(BaseEstimator):
         settings = self._settings()
         budget = Budget(settings.time_limit)
         X, y, groups = map(to_pandas, (X, y, groups))
+        if isinstance(X, pd.Series | list) and pd.api.types.infer_dtype(X) == "string":
+            raise UserError("Give texts as a column of a frame, such as pd.DataFrame({'text': X}).")
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, y, skip_check_array=True)
         else:
@@ -276,7 +278,7 @@ class TunedKNNClassifier(ClassifierMixin, _TunedKNN):
     scheduler : The address of a Dask scheduler, whose workers then run the trials.
     split : "auto" keeps related rows in one fold, unless `cv` or `groups` say how to split.
         "random" shuffles the rows regardless.
-    sampler : "tpe", "random", or any of Optuna's samplers.
+    sampler : "random", "tpe", or any of Optuna's samplers.
     max_members : The most trials that the model blends. With 1, it is the best trial alone.
     positive : The class to find, for "f1", "average_precision" and a floor. Of two, the rarer.
     min_precision, min_recall : A floor for that class, which `predict` keeps to.

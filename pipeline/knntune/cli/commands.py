@@ -273,6 +273,8 @@ def evaluate(
     from knntune.workflow.models import read_model
     from knntune.workflow.settings import load_settings
 
+    if (data / "MLmodel").exists() or str(data).startswith("models:"):
+        raise UserError(f"{data} is a model. Give the labelled file first, and then the models.")
     settings = load_settings(
         config, table={"target": target}, study={"scoring": scoring, "positive": positive}
     )

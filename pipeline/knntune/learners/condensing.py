@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 
 from knntune.learners.linear_model import fit_linear
 from knntune.learners.products import multiply
-from knntune.tables.encoded import sketch
 from knntune.tables.ngrams import HASHES
 from knntune.tasks.task import Floats, Targets, Task
 
@@ -86,7 +85,7 @@ class Condenser:
     def _project(self, rows: Any) -> Any:
         is_vector = isinstance(rows, np.ndarray)
         if not self.matrix.size:
-            return rows if is_vector else sketch(rows, SKETCH)
+            return rows if is_vector else _sketch(rows)
         coefficients = self.matrix[:-1]
         return (multiply(rows, coefficients) if is_vector else rows @ coefficients) + self.matrix[
             -1
@@ -189,9 +188,17 @@ class WideColumn:
         return matrix
 
     def _mapped(self, matrix: NDArray[Any], rows: Any) -> Condenser:
-        """Its many features start with more say than one number has."""
+        """No weights follow, so it has most of the say beside other columns."""
         points = rows @ matrix[:-1] + matrix[-1]
-        return _scaled(replace(self._unscaled, matrix=matrix), points, points.shape[1] ** 0.5)
+        return _scaled(replace(self._unscaled, matrix=matrix), points, 8 * points.shape[1] ** 0.5)
+
+
+def _sketch(rows: Any) -> Floats:
+    """A count sketch: a few numbers for each sparse row, at about the same angles as the rows."""
+    owners, features = np.arange(rows.shape[0]).repeat(np.diff(rows.indptr)), rows.indices
+    signed = np.where(features // SKETCH % 2, rows.data, -rows.data)
+    sums = np.bincount(owners * SKETCH + features % SKETCH, signed, rows.shape[0] * SKETCH)
+    return sums.reshape(-1, SKETCH).astype(np.float64)
 
 
 def _scaled(condenser: Condenser, points: Any, variance: float) -> Condenser:

@@ -19,7 +19,7 @@ from knntune.model.voters import Voters
 from knntune.neighbors.records import Neighbors
 from knntune.neighbors.votes import Vote, neighbor_shares
 from knntune.tables.cells import naming_rows
-from knntune.tables.encoded import Inputs, blocks_of, sketch, values_of
+from knntune.tables.encoded import Inputs, values_of
 from knntune.tables.schema import Schema
 from knntune.tasks.task import Targets, Task
 from knntune.threads import count_threads, one_blas_thread, using_cores
@@ -29,7 +29,6 @@ Floats = NDArray[np.float64]
 # A row is far if its nearest training row is farther than this many times the gap within which
 # this share of the training rows find another, on a sample of this size.
 _FAR_FACTOR, _FAR_QUANTILE, _FAR_SAMPLE = 1.5, 0.99, 2000
-_SKETCH = 32
 _FEWEST_AVERAGED = 3  # Folds. Fewer have each learned from too few of the rows.
 
 
@@ -126,12 +125,10 @@ class Origin:
     key: str | None = None
     keys: NDArray[np.object_] | None = None
     settings: dict[str, Any] = field(default_factory=dict)  # Of its study, to fit it again.
-    sketches: NDArray[Any] | None = None  # Of its vectors and texts, as `sketch_rows` gives them.
 
     @classmethod
     def of(cls, training: Dataset, settings: dict[str, Any]) -> "Origin":
-        known = training.target, training.values, training.key, training.keys, settings
-        return cls(*known, sketch_rows(training.inputs) if training.blocks else None)
+        return cls(training.target, training.values, training.key, training.keys, settings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,12 +199,6 @@ def _summed(why: Explanation) -> Explanation:
         sums[is_first] = np.add.reduceat(votes.ravel(), np.flatnonzero(is_first))
     lists = rows * (sums > 0), targets, distances, sums
     return Explanation._make([why.estimates, *sort(lists, np.argsort(-sums, 1, "stable")), why.far])
-
-
-def sketch_rows(inputs: Inputs) -> NDArray[Any]:
-    """(rows, wide columns, a few numbers), at unit length: enough to see which cells are alike."""
-    sketches = np.stack([sketch(block, _SKETCH) for block in blocks_of(inputs).values()], axis=1)
-    return (sketches / np.linalg.norm(sketches, axis=2, keepdims=True).clip(1e-30)).astype("f2")
 
 
 def distance_of(geometry: Geometry, embedding: Embedding | Stack) -> tuple[Any, float]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from knntune.model.fitted import Explanation, Floats, Model, sketch_rows
+from knntune.model.fitted import Explanation, Floats, Model
 from knntune.tables.encoded import Inputs, values_of
 
 _HEARD = 10  # The neighbours that columns are judged by,
@@ -44,36 +44,27 @@ class Explainer:
         heard = Explanation._make(
             [why.estimates, *(np.take_along_axis(each, loudest, 1) for each in why[1:5]), why.far]
         )
-        near = self._near_columns(values, np.take_along_axis(places, loudest, 1), heard.votes)
+        near = self._near_columns(
+            values_of(values), np.take_along_axis(places, loudest, 1), heard.votes
+        )
         reasons = self._sentences(heard, counts, near)
         table = task.answer_table(why.estimates, form)
         return table.assign(far=why.far, **columns, near_columns=near, reason=reasons)
 
-    def _near_columns(self, inputs: Inputs, places: NDArray[np.intp], votes: Floats) -> list[Any]:
+    def _near_columns(self, values: Floats, places: NDArray[np.intp], votes: Floats) -> list[Any]:
         """Those in which the neighbours are nearer than strangers, by the column's weight."""
         known, names = self.model.origin.values, np.array(self.model.schema.names, object)
-        values, sketches, wide = (
-            values_of(inputs),
-            self.model.origin.sketches,
-            [*self.model.schema.wide],
-        )
         if known is None:
             return [names[:0]] * len(values)
-        strangers, found = self._shuffled[None, :_STRANGERS], []
-        size = 1 + _BLOCK_CELLS // (_STRANGERS * (known.shape[1] + 32 * len(wide)))
-
-        def gaps(block: slice, others: NDArray[np.intp]) -> Floats:
-            each = self._gaps(values[block, None], known[others])
-            if sketches is not None:
-                own = sketch_rows(inputs[block]).astype(np.float32)[:, None]
-                each[..., wide] = 1 - (own * sketches[others]).sum(axis=3)
-            return each
-
+        strangers, wide, found = self._sample[None, :_STRANGERS], [*self.model.schema.wide], []
+        size = 1 + _BLOCK_CELLS // strangers.size
         for block in (slice(start, start + size) for start in range(0, len(values), size)):
-            say = votes[block] + 1e-12
-            own = np.einsum("ijc,ij->ic", gaps(block, places[block]), say)
-            usual = gaps(block, strangers).mean(axis=1)
-            parts = (usual - own / say.sum(axis=1, keepdims=True)) * self.model.column_weights
+            rows, say = values[block, None], votes[block] + 1e-12
+            own = np.einsum("ijc,ij->ic", self._gaps(rows, known[places[block]]), say)
+            parts = self._gaps(rows, strangers).mean(axis=1) - own / say.sum(axis=1, keepdims=True)
+            # The model holds no text to compare, so a wide column counts by its weight alone.
+            parts[:, wide] = ~np.isnan(values[block][:, wide])
+            parts *= self.model.column_weights
             first = np.argsort(-parts, axis=1, kind="stable")[:, :_NAMED_COLUMNS]
             parts = np.take_along_axis(parts, first, 1)
             named = parts > np.maximum(_LEAST_PART * parts[:, :1], 1e-9)
@@ -86,13 +77,13 @@ class Explainer:
         return np.where(np.isnan(rows) & np.isnan(others), 0, gaps)
 
     @cached_property
-    def _shuffled(self) -> NDArray[np.intp]:
-        return np.random.default_rng(0).permutation(len(self.model.members[0].rows))
+    def _sample(self) -> Floats:
+        known = np.asarray(self.model.origin.values)
+        return known[np.random.default_rng(0).permutation(len(known))[:_SPREAD_ROWS]]
 
     @cached_property
     def _scales(self) -> Floats:
-        sample = np.asarray(self.model.origin.values)[self._shuffled[:_SPREAD_ROWS]]
-        spreads = 2 * np.ma.masked_invalid(sample).std(axis=0).filled(0)
+        spreads = 2 * np.ma.masked_invalid(self._sample).std(axis=0).filled(0)
         return np.where((self.model.schema.n_categories > 0) | (spreads == 0), 1, spreads)
 
     def _sentences(self, heard: Explanation, counts: list[int], near: list[Any]) -> list[str]:

@@ -47,8 +47,6 @@ def save_model(model: Model, folder: Path) -> None:
         arrays["sample_weights"] = first.voters.weights
     if origin.values is not None:
         arrays["values"] = _compact(origin.values)
-    if origin.sketches is not None:
-        arrays["sketches"] = origin.sketches
     if origin.keys is not None:
         arrays["keys"] = np.frombuffer(json.dumps(origin.keys.tolist()).encode(), np.uint8)
     for number, member in enumerate(model.members):
@@ -106,7 +104,6 @@ def _origin(saved: Plain, arrays: Plain) -> Origin:
     values, keys = arrays.get("values"), arrays.get("keys")
     return Origin(
         **saved,
-        sketches=arrays.get("sketches"),
         values=None if values is None else values.astype(np.float64, copy=False),
         keys=None if keys is None else np.array(json.loads(keys.tobytes()), object),
     )

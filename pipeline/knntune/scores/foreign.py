@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from knntune.errors import UserError
 from knntune.scores.score import Score
 from knntune.tasks.classification import Classification
 from knntune.tasks.task import Floats, Task
@@ -32,7 +33,13 @@ def from_scorer(scorer: Callable[..., float], task: Task) -> Score:
             return answers
 
     made_up = np.arange(task.width) if has_classes else np.arange(1.0, 4)
-    scorer(Echo(), np.eye(task.width) if has_classes else made_up, task.decode(made_up))
+    try:
+        scorer(Echo(), np.eye(task.width) if has_classes else made_up, task.decode(made_up))
+    except TypeError as error:
+        raise UserError(
+            f"The scoring cannot be called as scorer(estimator, X, y): {error}. Wrap a function of "
+            "the truth and the predictions in sklearn.metrics.make_scorer."
+        ) from error
     ranks = bool(asked)
 
     def part(answers: Any) -> _Part:

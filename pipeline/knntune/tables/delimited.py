@@ -129,7 +129,16 @@ def _read_with_arrow(
 def _first_lines(file: TextFile) -> list[str]:
     with file.lines() as stream:
         lines = (line for line in stream if line.strip() and not line.startswith("# "))
-        return list(islice(lines, SNIFFED_LINES))
+        return [_with_rest(line, lines) for line in islice(lines, SNIFFED_LINES)]
+
+
+def _with_rest(line: str, lines: Iterator[str]) -> str:
+    """NumPy prints a vector over many lines, whose spaces would pass for separators."""
+    while '"[' in line and line.count('"') % 2 and len(line) < csv.field_size_limit():
+        if not (more := next(lines, "")):
+            break
+        line = line.rstrip("\r\n") + more
+    return line
 
 
 def _reader(lines: Iterable[str], separator: str) -> Any:

@@ -47,15 +47,3 @@ def hash_cells(cells: Any) -> Floats:
     """48 bits from each cell's bytes, or NaN if it has none."""
     digests = (int.from_bytes(blake2b(c, digest_size=6).digest()) if c else np.nan for c in cells)
     return np.fromiter(digests, np.float64)
-
-
-def sketch(block: Any, width: int) -> NDArray[np.float32]:
-    """A count sketch: a few numbers for each row, at about the same angles as the rows."""
-    if isinstance(block, np.ndarray):
-        block = np.pad(block, ((0, 0), (0, -block.shape[1] % width)))
-        signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), block.shape[1])
-        return (block * signs).reshape(len(block), len(signs) // width, width).sum(axis=1)
-    rows, features = np.arange(block.shape[0]).repeat(np.diff(block.indptr)), block.indices
-    signed = np.where(features // width % 2, block.data, -block.data)
-    sums = np.bincount(rows * width + features % width, signed, block.shape[0] * width)
-    return sums.reshape(-1, width).astype(np.float32)

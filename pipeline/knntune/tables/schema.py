@@ -271,7 +271,9 @@ def as_frame(rows: ArrayLike) -> pd.DataFrame:
     if array.dtype.kind not in "biufM":
         array = np.asarray(rows, object)
     if array.ndim != 2:
-        raise UserError(f"Expected a dense 2D table, not shape {array.shape}. Reshape your data.")
+        raise UserError(
+            f"Expected a dense 2D table, not shape {array.shape}. Reshape your data to a frame."
+        )
     return pd.DataFrame(array, copy=False)
 
 

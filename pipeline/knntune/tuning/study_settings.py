@@ -12,7 +12,7 @@ from knntune.scores.score import Score
 from knntune.tasks.task import Aim, Goal, Task
 from knntune.tuning.space import Space
 
-SAMPLERS = ("tpe", "random")
+SAMPLERS = ("random", "tpe")  # The first wins in benchmarks/samplers.py.
 
 
 class StudySettings(BaseModel):
@@ -35,7 +35,7 @@ class StudySettings(BaseModel):
     # robust where metrics are learned, as many near-equal trials then compete.
     selection: Literal["auto", "robust", "score"] = "auto"
     # Which chooses the trials after the first few. From Python, also any of Optuna's samplers.
-    sampler: Any = "tpe"
+    sampler: Any = "random"
     # The most trials that the final model blends. With 1, it is the best trial alone.
     max_members: int = Field(default=3, ge=1)
     # "auto" keeps related rows on one side of every split, and "random" shuffles them regardless.

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Literal
+from typing import IO, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from knntune.errors import UserError
 from knntune.model.reasons import Explainer
+from knntune.tables.cells import NESTED
 from knntune.tables.encoded import Inputs
 from knntune.tables.files import read_chunks
 from knntune.tables.table_settings import TableSettings
@@ -119,19 +120,26 @@ def _beside(kept: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
 
 def _write_csv(tables: Iterable[pd.DataFrame], stream: IO[bytes]) -> None:
     for number, table in enumerate(tables):
-        for name in set(_LISTS) & set(table):
+        for name in [
+            name for name in table if table[name].dtype == object and name != "prediction"
+        ]:
             table[name] = table[name].map(_spell_list, na_action="ignore")
         write_csv(table, stream, header=number == 0)
 
 
-def _spell_list(cells: np.ndarray) -> str:
-    return json.dumps(cells.tolist(), ensure_ascii=False)
+def _spell_list(cell: Any) -> Any:
+    if not isinstance(cell, NESTED):
+        return cell
+    return json.dumps(
+        cell.tolist() if isinstance(cell, np.ndarray) else cell, ensure_ascii=False, default=str
+    )
 
 
 def _write_parquet(tables: Iterator[pd.DataFrame], path: Path) -> None:
     first = pa.Table.from_pandas(next(tables))
     if (at := first.schema.get_field_index("near_columns")) >= 0:  # They may all be empty so far.
-        first = first.cast(first.schema.set(at, pa.field("near_columns", pa.list_(pa.string()))))
+        names = pa.array(first.column(at).to_pylist(), pa.list_(pa.string()))
+        first = first.set_column(at, "near_columns", names)
     with pq.ParquetWriter(path, first.schema) as writer:
         writer.write(first)
         for table in tables:
