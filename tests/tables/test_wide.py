@@ -5,6 +5,7 @@ import pytest
 from job import tickets
 from knntune.datasets.loading import load_dataset, make_dataset
 from knntune.errors import UserError
+from knntune.evaluation.dependence import find_dependence
 from knntune.tables.prose import is_prose
 from knntune.tables.table_settings import TableSettings
 
@@ -77,3 +78,11 @@ def test_other_lists_are_no_vectors():
 def test_sentences_are_told_from_names(text, expected):
     assert is_prose("x", [text]) == expected
     assert not is_prose("customer_name", [text])
+
+
+@pytest.mark.parametrize("columns", [["question"], ["question", "plan"], ["embedding"]])
+def test_copies_of_a_text_or_a_vector_stay_together(columns):
+    table = TABLE.dropna().iloc[[*range(100), *range(20)]]
+    found = find_dependence(make_dataset(table[columns], table["team"]))
+    assert found.by == "copies"
+    assert (found.dataset.records[100:] == found.dataset.records[:20]).all()

@@ -160,12 +160,9 @@ def test_explanations_name_keys_and_columns(first, knntune):
         assert JANUARY["loan"][np.array(json.loads(rows)) - 1].tolist() == json.loads(keys)
     assert full["near_columns"].str.contains("rate").mean() > 0.8
     assert list(brief)[-3:] == ["probability_good", "far", "reason"]
-    assert brief["reason"].equals(full["reason"]) and brief["reason"].str.len().max() < 260
+    assert brief["reason"].equals(full["reason"]) and brief["reason"].str.len().max() < 300
     flagged = brief["reason"][brief["prediction"] == "bad"]
     assert (
-        flagged.str.contains(
-            r"^(?:Unlike.*)?'bad' has .* needs .* such as loan 01\d+ \(bad,"
-        ).mean()
-        > 0.9
+        flagged.str.contains(r"of 'bad' is .* threshold .* such as loan 01\d+ \(bad,").mean() > 0.9
     )
     assert knntune("predict", "model", "few.csv", "--explain", "--out=why.parquet").status == 0

@@ -63,10 +63,8 @@ def baseline_estimates(
     )
     if train.blocks:  # They get the very features that a learned metric does.
         with one_blas_thread():
-            wide = Lineage(train, np.arange(len(train))).condense
-            references, queries = map(
-                np.hstack, zip((references, queries), wide(train.inputs, inputs), strict=True)
-            )
+            wide = Lineage(train, np.arange(len(train))).condense(train.inputs, inputs)
+        references, queries = np.hstack([references, wide[0]]), np.hstack([queries, wide[1]])
         references[:, list(train.schema.wide)] = queries[:, list(train.schema.wide)] = 0
     linear, forest = task.rivals()
     n_jobs = n_jobs if len(train) >= MIN_ROWS_FOR_THREADS else 1

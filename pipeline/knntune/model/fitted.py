@@ -210,13 +210,19 @@ def fit_model(dataset: Dataset, candidate: Candidate, n_jobs: int | None = -1) -
     """Fit a candidate on all rows, as a study does on a fold's: with no calibration or rule."""
     if candidate.k > len(dataset):
         raise UserError(f"k is {candidate.k}, but there are only {len(dataset)} rows. Lower k.")
-    member = Member.of(dataset, candidate, fit_embedding(dataset, candidate), count_threads(n_jobs))
+    member = Member.of(dataset, candidate, embedder(dataset)(candidate), count_threads(n_jobs))
     return Model(dataset.schema, dataset.task, (member,), Origin.of(dataset, {}), n_jobs)
 
 
-def fit_embedding(dataset: Dataset, geometry: Geometry) -> Embedding:
-    with one_blas_thread(geometry.metric_learning != "none"):
-        return Lineage(dataset, np.arange(len(dataset))).fit(geometry.step).embedding
+def embedder(dataset: Dataset) -> Callable[[Geometry], Embedding]:
+    """It fits geometries on all rows, and the steps that they share only once."""
+    lineage = Lineage(dataset, np.arange(len(dataset)))
+
+    def fit(geometry: Geometry) -> Embedding:
+        with one_blas_thread(geometry.metric_learning != "none"):
+            return lineage.fit(geometry.step).embedding
+
+    return fit
 
 
 def average_folds(

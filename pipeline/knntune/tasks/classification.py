@@ -308,7 +308,8 @@ class Classification(Task):
         if not self.rule or (threshold := self.rule.threshold) is None:
             return super().justify(estimates)
         name, chances = self.class_names[self.rule.positive], estimates[:, self.rule.positive]
-        return [f"{name!r} has {each:.2%}, and needs {threshold:.2%}. " for each in chances]
+        against = f"against a threshold of {threshold:.2%}"
+        return [f"The probability of {name!r} is {each:.2%}, {against}. " for each in chances]
 
     def conclude(self, averages: Floats) -> Floats:
         """Without a rule, the vote's winner stays the likeliest class."""

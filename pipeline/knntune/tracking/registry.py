@@ -43,7 +43,7 @@ def log_model(
     try:
         _upload(client, logged.model_id, folder)
     except Exception:
-        with suppress(Exception):  # Or `runs:/ID/model` would lead to half a model.
+        with suppress(Exception):  # Or half a model would be listed.
             client.delete_logged_model(logged.model_id)
         raise
     earlier = _outputs(client.get_run(run_id))

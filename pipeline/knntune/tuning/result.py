@@ -18,7 +18,7 @@ from knntune.learners.embedding import Embedding
 from knntune.learners.lineage import MOST_LEARNED, MOST_SCALED
 from knntune.learners.stack import Stack
 from knntune.model.candidate import Candidate, Geometry, describe_blend
-from knntune.model.fitted import Member, Model, Origin, average_folds, fit_embedding
+from knntune.model.fitted import Member, Model, Origin, average_folds, embedder
 from knntune.tasks.task import Floats, Predictions, Task
 from knntune.threads import count_threads
 from knntune.tuning.budget import FINAL_REFIT, USUAL_ROWS, Budget
@@ -87,15 +87,13 @@ class StudyResult:
     def refit(self, rows: Rows, budget: Budget, share: float, only: Trial | None = None) -> Refit:
         """What ships, or `only` one trial, on the study's rows or on all."""
         chosen, start = [(only, 1.0)] if only else self.members, budget.now()
+        embed = embedder(training := self.dataset.take(rows))
 
         def fit(trial: Trial) -> Embedding | Stack | None:
             if self.learned and trial.candidate.metric_learning != "none":
                 return self._in_folds(trial)[-1]  # More rows would teach it no more.
-            training = self.dataset.take(rows)
             stack = average_folds(training, trial.candidate, lambda: self._in_folds(trial))
-            return stack or budget.within(
-                share, lambda: fit_embedding(training, trial.candidate), start
-            )
+            return stack or budget.within(share, lambda: embed(trial.candidate), start)
 
         fits = [fit(trial) for trial, _ in chosen]
         members = [
@@ -171,12 +169,12 @@ def fit_members(
     )
     on, relearns = (dataset, evaluator.folds), len(splits[-1][0]) < MOST_LEARNED
 
+    embed = embedder(dataset)
+
     def fit(candidate: Candidate, share: float) -> Member:
         in_folds = partial(evaluator.embeddings, candidate)
         stack = average_folds(dataset, candidate, in_folds) if relearns else None
-        return Member.of(
-            dataset, candidate, stack or fit_embedding(dataset, candidate), threads, share
-        )
+        return Member.of(dataset, candidate, stack or embed(candidate), threads, share)
 
     fitted, aim = tuple(fit(*member) for member in members), settings.aim(members[0][0])
     each = [out_of_fold(*on, evaluator.embeddings(c), c, threads) for c, _ in members]

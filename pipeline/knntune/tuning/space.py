@@ -95,6 +95,7 @@ def _numbers(given: Any, handler: Any) -> Any:
 _LIST: Any = TypeAdapter(Annotated[list[Annotated[float, Field(gt=0)]], _choices()])
 Numbers = Annotated[Range | list[float], WrapValidator(_numbers)]
 _ANY_P = Range(low=0.5, high=math.inf)
+_ANY_PENALTY = Range(low=0.1, high=10)
 _BY_DEFAULT = ["none", *(name for name, learner in LEARNERS.items() if learner.by_default)]
 
 
@@ -112,7 +113,7 @@ class Space(BaseModel):
     weights: Annotated[list[str], _choices(TAPERS)] = list(TAPERS)
     metric_learning: Annotated[list[str], _choices(_LEARNINGS)] = _BY_DEFAULT
     # A factor for how strongly a learned metric is regularised.
-    penalty: Numbers = Range(low=0.1, high=10)
+    penalty: Numbers = _ANY_PENALTY
     # Names, or from Python also functions of two rows. p applies to "minkowski" alone.
     metric: Annotated[list[Metric | Function], _choices(get_args(Metric))] = ["minkowski"]
     # From Python only: functions of two rows for which larger is nearer, in place of `metric`.
@@ -241,7 +242,7 @@ def _settings(dataset: Dataset, space: Space, rows: int) -> dict[str, Any]:
         "metric_learning": learnings,
         "scaler": sorted(space.scaler, key=_SCALERS.index)[: None if has_numbers else 1],
         "p": ([2.0] if dataset.blocks else powers) if space.p == _ANY_P else space.p,
-        "penalty": space.penalty,
+        "penalty": [1.0] if _is_lone(dataset) and space.penalty == _ANY_PENALTY else space.penalty,
     }
 
 
@@ -249,7 +250,12 @@ def _suits(learning: str, kinds: set[str], dataset: Dataset) -> bool:
     """Beside no other column, a vector or a text needs few learners."""
     if needs := LEARNERS[learning].needs:
         return bool(kinds.intersection(needs))
-    return not dataset.blocks or len(dataset.schema.used) > 1 or learning == "nonlinear"
+    return not _is_lone(dataset) or learning == "nonlinear"
+
+
+def _is_lone(dataset: Dataset) -> bool:
+    """Whether the only column is a vector or a text."""
+    return len(dataset.schema.used) == len(dataset.blocks) == 1
 
 
 def _has_own_metric(learning: str) -> bool:

@@ -68,12 +68,8 @@ def find_dependence(table: Dataset, split: str = "auto", threads: int = 1) -> De
 
 def _beside_wide(table: Dataset, split: str, threads: int) -> Dependence:
     """Vectors and texts count in finding exact copies, and the other columns in all else."""
-    plain = (
-        table.without(dict.fromkeys(table.blocks, "wide"))
-        if len(table.blocks) < table.values.shape[1]
-        else None
-    )
-    if plain:
+    if len(table.blocks) < table.values.shape[1]:
+        plain = table.without(dict.fromkeys(table.blocks, "wide"))
         found = replace(find_dependence(plain, split, threads), table=table)
     else:
         found = _given(table, ASKED if split == "random" else _INDEPENDENT)
@@ -81,9 +77,8 @@ def _beside_wide(table: Dataset, split: str, threads: int) -> Dependence:
     if split == "random" or records is None or "records" in found.relations:
         return found
     if found.by == "random" and 1 - (records.max() + 1) / len(table) > _FEW_COPIES:
-        found = replace(
-            found, by="copies", cause=f"{len(table) - records.max() - 1:,} rows copy another"
-        )
+        cause = f"{len(table) - records.max() - 1:,} rows copy another"
+        found = replace(found, by="copies", cause=cause)
     return replace(found, relations=found.relations | {"records": records})
 
 

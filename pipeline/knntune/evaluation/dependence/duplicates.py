@@ -202,6 +202,8 @@ def _copied(dataset: Dataset, rows: NDArray[np.intp], hashes: NDArray[np.uint64]
     unanimous = _occurrences(hashes + dataset.target_codes[rows].astype(np.uint64)) == sizes
     if unanimous[repeated].mean() < 0.5:
         return False
+    if dataset.blocks:  # Sentences and vectors do not recur by chance.
+        return True
     if dataset.values.shape[1] == 1:
         # One column has no near twins. Codes and counts repeat by nature, measurements do not.
         return bool((dataset.values % 1 > 0).any())
