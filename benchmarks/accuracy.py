@@ -3,10 +3,12 @@
     python benchmarks/accuracy.py TABLES [NAME ...] [--task regression]
 
 The tuned k-NN is the best by five folds of four scalers, p = 1 and 2, two votes and 19 values of k.
+If CatBoost is installed, it is a rival too, with its defaults.
 """
 
 import time
 from collections import Counter
+from importlib.util import find_spec
 from itertools import product
 
 import numpy as np
@@ -73,14 +75,27 @@ def forest(x, y, has_classes: bool):
     return make_pipeline(encoder("none"), trees.set_params(n_jobs=-1, random_state=0)).fit(x, y)
 
 
+def catboost(x, y, has_classes: bool):
+    from catboost import CatBoostClassifier, CatBoostRegressor
+
+    words = x.columns.difference(x.select_dtypes("number").columns).tolist()
+    kind = CatBoostClassifier if has_classes else CatBoostRegressor
+    model = kind(cat_features=words, verbose=False, allow_writing_files=False)
+    filled = preprocessing.FunctionTransformer(lambda rows: rows.fillna(dict.fromkeys(words, "")))
+    return make_pipeline(filled, model).fit(x, y)
+
+
+RIVALS = [tuned_knn, forest, *[catboost] * bool(find_spec("catboost"))]
+
+
 def measure(split: list, has_classes: bool) -> dict[str, float]:
     x, test_x, y, test_y = split
     found = {}
-    for fit in (knntune, tuned_knn, forest):
+    for fit in (knntune, *RIVALS):
         start = time.perf_counter()
         model = fit(x, y, has_classes)
         found[f"{fit.__name__}_seconds"] = time.perf_counter() - start
-        found[fit.__name__] = error_of(model.predict(test_x), test_y, has_classes)
+        found[fit.__name__] = error_of(np.ravel(model.predict(test_x)), test_y, has_classes)
         if hasattr(model, "predict_interval"):
             found["covered"] = test_y.between(*model.predict_interval(test_x).T).mean()
     return found
@@ -90,7 +105,7 @@ def main() -> None:
     args = read_arguments(__doc__)
     results, has_classes = measure_splits(measure, args, n_jobs=1), args.has_classes
     print(results.round(4).to_string())
-    for rival in ("tuned_knn", "forest"):
+    for rival in (each.__name__ for each in RIVALS):
         ratio = error_ratio(results["knntune"], results[rival], has_classes)
         halves = (results[::2], results[1::2])
         one, other = (error_ratio(h["knntune"], h[rival], has_classes) for h in halves)

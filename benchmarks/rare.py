@@ -1,6 +1,6 @@
 """Probabilities, ranking and a floor on recall for a rare class, beside a logistic regression.
 
-    python benchmarks/rare.py FOLDER NAME
+    python benchmarks/rare.py FOLDER NAME [SCORING ...]
 
 Figures are for the test rows of five 70/30 splits. The regression's penalty is tuned by five folds.
 """
@@ -25,11 +25,11 @@ from timing import read_table
 SPLITS = 5
 
 
-def models() -> dict:
+def models(scorings: list[str]) -> dict:
     search = GridSearchCV(
         LogisticRegression(max_iter=1000), {"C": np.logspace(-3, 1, 9)}, scoring="roc_auc"
     )
-    scorings = (name for name, score in SCORES.items() if score.task is Classification)
+    scorings = scorings or [name for name in SCORES if SCORES[name].task is Classification]
     return {
         "logistic regression": make_pipeline(encoder("standard"), search),
         **{name: TunedKNNClassifier(scoring=name, split="random") for name in scorings},
@@ -37,14 +37,14 @@ def models() -> dict:
     }
 
 
-def main(folder: Path, name: str) -> None:
+def main(folder: Path, name: str, scorings: list[str]) -> None:
     frame, labels = read_table(folder, name)
     labels, found = labels == labels.value_counts().idxmin(), []
     for seed in range(SPLITS):
         x, new, y, truth = train_test_split(
             frame, labels, test_size=0.3, stratify=labels, random_state=seed
         )
-        for title, model in models().items():
+        for title, model in models(scorings).items():
             chances, flagged = model.fit(x, y).predict_proba(new)[:, 1], model.predict(new)
             found.append(
                 {
@@ -61,4 +61,4 @@ def main(folder: Path, name: str) -> None:
 
 if __name__ == "__main__":
     with warnings.catch_warnings(action="ignore"):
-        main(Path(sys.argv[1]), sys.argv[2])
+        main(Path(sys.argv[1]), sys.argv[2], sys.argv[3:])

@@ -76,3 +76,9 @@ def page():
         browser = playwright.chromium.launch(executable_path=chromium, args=offline)
         expect.set_options(timeout=30_000)
         yield browser.new_page(viewport={"width": 1900, "height": 1400})
+
+
+def pytest_collection_modifyitems(items):
+    """Files that start processes go first, so that no worker is left with a long one at the end."""
+    slow = ("test_project", "workflow", "tracking", "api", "test_one_answer", "cli", "tuning")
+    items.sort(key=lambda item: not item.nodeid.removeprefix("tests/").startswith(slow))

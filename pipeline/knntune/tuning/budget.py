@@ -33,9 +33,9 @@ GRACE = 4.0  # After a stop, the work that can be cut short gets this many secon
 # Shares of the spare time: to choose a blend; to refit the model that ships, whose test needs the
 # rest; to refit each model of a test; and to see what shuffled folds would have claimed.
 BLENDING, FINAL_REFIT, TEST_REFIT, SHUFFLED_FOLDS = 0.4, 0.5, 0.3, 0.1
-# Shares of a limit: the most that is kept for the refits and the test rows, and for the baselines,
-# which are left out if they would need more.
-_MOST_WANTED, _MOST_FOR_BASELINES = 0.25, 0.2
+# Shares of a limit: the most that is kept for the refits and the test rows, for a blend, and for
+# the baselines, which are left out if they would need more.
+_MOST_WANTED, _MOST_FOR_BLEND, _MOST_FOR_BASELINES = 0.15, 0.1, 0.2
 # The report, the last of the logging and the exit: seconds in all, and for each row.
 _CLOSING_SECONDS, _CLOSING_SECONDS_PER_ROW = 1.5, 1e-6
 _BLENDED_SEARCHES = 3  # To choose a blend and index its members costs as much as so many trials.
@@ -127,12 +127,20 @@ class Reserve:
         needed += budget.for_baselines(design) if design else 0
         return cls(budget, design, needed, _MOST_WANTED * (budget.limit or 0))
 
-    def judged_by(self, seconds: list[float], scored: int, relearns: bool) -> "Reserve":
-        """A smaller one, if trials of these seconds, each scoring so many rows, allow it."""
+    def judged_by(
+        self, seconds: list[float], scored: int, relearns: bool, learners: int
+    ) -> "Reserve":
+        """A smaller one, if trials of these seconds, each scoring so many rows, allow it.
+
+        A blend costs a search for each of the `learners` that they have tried.
+        """
         tests, tested = (len(self.design.splits), self.design.to_test) if self.design else (0, 0)
         refits = relearns * (1 + tests) * max(seconds) / 2
-        searches = mean(seconds) * (_BLENDED_SEARCHES * (1 + tests / 2) + 2 * tested / scored)
-        return replace(self, wanted=min(_MOST_WANTED * (self.budget.limit or 0), refits + searches))
+        searches = mean(seconds) * (
+            min(learners, _BLENDED_SEARCHES) * (1 + tests / 2) + 2 * tested / scored
+        )
+        most = (_MOST_WANTED + _MOST_FOR_BLEND * (learners > 1)) * (self.budget.limit or 0)
+        return replace(self, wanted=min(most, refits + searches))
 
     def is_reached(self) -> bool:
         return self.budget.stop.requested or self.budget.spare() < self.needed + self.wanted
@@ -202,7 +210,8 @@ def check_memory(
     test = model + rows * 10 * plain + 80 * tested * classes if tested else 0
     ranking, remedy = 0, "Tune on fewer rows or columns."
     if (score := settings.scorecard.chosen).ranks_rows:
-        ks = len(scope.allowed[: 2 * len(scope.ks)])  # Its best k is often past the first range.
+        longest = max(len(scope.ks_for(geometry)) for geometry in scope.geometries)
+        ks = max(longest, len(scope.allowed[: 2 * len(scope.ks)]))  # The range often doubles.
         ranking = 8 * max(scored) * ks * classes * (len(scope.votes) + 1)
         remedy = f"Tune on fewer rows or columns, or for another score than {score.title}."
     require_memory(

@@ -86,7 +86,10 @@ class Studies:
                 heard += 1
             if heard and not cluster:  # A cluster's trials say nothing of this machine's pace.
                 seconds = [trial.seconds for trial in studies[0].trials]
-                reserve = reserve.judged_by(seconds, sum(studies[0].scored), studies[0].relearns)
+                learners = len({trial.candidate.metric_learning for trial in studies[0].trials})
+                reserve = reserve.judged_by(
+                    seconds, sum(studies[0].scored), studies[0].relearns, learners
+                )
             waiting = [s for s in studies if not s.done and not (s.has_winner and is_late(s))]
             if not waiting:
                 return [

@@ -2,7 +2,7 @@
 
 A count of errors moves in jumps, so among hundreds of near-equal points the lowest is mostly luck.
 A task's smooth score, such as Brier's, hears from every row and is far steadier. The robust choice
-uses both. A score that counts no decisions is steady enough by itself.
+uses both. A ranking rests on the few rows of a rare class, and is steadied alike.
 """
 
 from typing import Any
@@ -22,8 +22,10 @@ class Selector:
     def __init__(self, settings: StudySettings, learned: bool, strata: NDArray[np.int32]) -> None:
         robust = settings.selection == "robust" or (settings.selection == "auto" and learned)
         self._score, self._smooth = settings.scorecard.chosen, settings.scorecard.smooth
-        self._smooth_weight = SMOOTH_WEIGHT * (robust and self._score.counts_decisions)
-        if self._score.needs_rule:  # Rare classes shrink the smooth score, but not this one.
+        is_noisy = self._score.counts_decisions or self._score.ranks_rows
+        self._smooth_weight = SMOOTH_WEIGHT * (robust and is_noisy)
+        if self._score.needs_rule or self._score.ranks_rows:
+            # Rare classes shrink the smooth score, but not these.
             shares = np.bincount(strata) / len(strata)
             self._smooth_weight *= (1 - 1 / len(shares)) / max(1e-9, 1 - float(shares @ shares))
 

@@ -30,6 +30,8 @@ def migrated(job: dict[str, Any]) -> dict[str, Any]:
     if job["format_version"] < 3:
         job["settings"]["table"]["task"] = _ONLY_TASK
         job["settings"]["study"]["max_members"] = 1
+        if job["settings"]["study"]["scoring"] == "roc_auc":  # It was never steadied.
+            job["settings"]["study"]["selection"] = "score"
         job["settings"]["space"]["penalty"] = [1.0]
         job |= {name: job[name] and job[name] | {"weights": None} for name in ("data", "test")}
     return job
