@@ -1,8 +1,9 @@
 """`kneighbors` beside the fastest exact search of each cell, with index building counted.
 
-    python benchmarks/search.py TABLES [--only TEXT] [--plot FILE]
+    python benchmarks/search.py TABLES [--vectors FILE] [--only TEXT] [--p P] [--plot FILE]
 
-TABLES is a folder with letter, shuttle and zip as .csv.gz. It needs the `peers` extra. Each setting
+TABLES is a folder with letter, shuttle and zip as .csv.gz. The vectors are banking77_minilm.npz,
+whose rows are all searched against all, at p = 2. It needs the `peers` extra. Each setting
 of each peer gets a pilot on a few queries, and the most promising are then timed on all of them.
 A cell has 2,000 queries, or fewer where even the fastest peer would need over two seconds.
 """
@@ -17,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from llvmlite.binding import get_host_cpu_features
 from matplotlib.figure import Figure
 from scipy.spatial.distance import cdist
 
@@ -25,6 +27,7 @@ from peers import peers
 from timing import best_time, read_table
 
 POWERS = (1, 2, math.inf, 1.5, 2.7)
+VECTOR_FEATURES = ("avx2", "fma", "avxvnni", "avx512f", "avx512vnni", "neon", "sve")
 SYNTHETIC = {
     (2_000, 16): (5,),
     (20_000, 16): (1, 141),
@@ -67,7 +70,7 @@ def race(references: np.ndarray, queries: np.ndarray, k: int, p: float) -> dict[
         rows, points = references.astype(precision), queries.astype(precision)
         field.append((pilot(search, rows, points), name, search, rows, points))
     field.sort(key=lambda entry: entry[0])
-    count = int(np.clip(QUERIES * SECONDS / field[0][0], FEWEST_QUERIES, QUERIES))
+    count = int(np.clip(len(queries) * SECONDS / field[0][0], FEWEST_QUERIES, len(queries)))
     # A pilot overrates the cost of a peer that needs many queries to reach its speed.
     finalists = [entry for entry in field if entry[0] <= max(1.5 * field[0][0], 0.5)]
     ours = partial(kneighbors, references, queries[:count], k, p)
@@ -107,16 +110,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", type=Path)
     parser.add_argument("--only", default="", help="only the shapes whose name has this text")
+    parser.add_argument("--p", type=float, action="append", help="only this p")
+    parser.add_argument("--vectors", type=Path)
     parser.add_argument("--plot", type=Path)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     cells = []
-    for name, references, queries, k in shapes(args.tables):
-        for p in POWERS if args.only in name else ():
-            cells.append({"shape": name, "p": p, **race(references, queries, k, p)})
-            print(
-                *(f"{v:.2f}" if isinstance(v, float) else v for v in cells[-1].values()), flush=True
-            )
+
+    def run(name, references, queries, k, p) -> dict[str, object]:
+        cell = {"shape": name, "p": p, **race(references, queries, k, p)}
+        print(*(f"{v:.2f}" if isinstance(v, float) else v for v in cell.values()), flush=True)
+        return cell
+
+    print("Vector instructions:", *(f for f in VECTOR_FEATURES if get_host_cpu_features().get(f)))
+    if args.vectors:
+        with np.load(args.vectors) as parts:
+            points = np.vstack([parts["train"], parts["test"]]).astype(float)
+        for k in (5, 101):
+            run(f"MiniLM, k={k}", points, points, k, 2)
+    for name, *shape in shapes(args.tables):
+        cells += [run(name, *shape, p) for p in args.p or POWERS if args.only in name]
     results = pd.DataFrame(cells)
     print(results.pivot_table("ratio", "shape", "p", sort=False).round(1).to_string())
     mean, least = np.exp(np.log(results["ratio"]).mean()), results["ratio"].min()

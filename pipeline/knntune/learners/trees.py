@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from knntune.halting import checkpoint
 from knntune.learners.embedding import Floats, Transform
 from knntune.learners.learner import Training
-from knntune.neighbors.compiling import inlined, kernel, read_only, step
+from knntune.neighbors.compiling import inlined, kernel, read_only, record, step
 
 Numbers = NDArray[np.int32]
 
@@ -56,6 +56,7 @@ class Trees(Transform):
         return float(self.gains[own].sum())
 
 
+@record
 class _Rows(NamedTuple):
     """A split's gain is that of the summed squares of `values`, bin by bin."""
 
@@ -67,6 +68,7 @@ class _Rows(NamedTuple):
     varying: Numbers  # The features that are worth a try.
 
 
+@record
 class _Workspace(NamedTuple):
     order: Numbers  # Each node's rows lie together here.
     spans: Numbers  # (nodes, 2)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from knntune.neighbors.compiling import kernel, read_only, step
+from knntune.neighbors.compiling import kernel, read_only, record, step
 from knntune.neighbors.copies import merge_copies
 from knntune.neighbors.index import Searchable
 from knntune.neighbors.ranking import count_tie, rank
@@ -25,6 +25,7 @@ _ONE = 1023 << 52  # The bits of 1.0.
 _SHIFT, _BUCKETS = 50, 96  # Four buckets for each halving.
 
 
+@record
 class _Lists(NamedTuple):
     """Leaves are numbered through all trees. After each tree's comes one that holds no row."""
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from knntune.neighbors.compiling import read_only
+from knntune.neighbors.compiling import read_only, record
 
 LANES = 16  # Rows in a tile, and children of a tree's node.
 GROUP = 4  # Queries that share each load in the integer screen: they fill AVX2's registers.
@@ -14,6 +14,7 @@ OPEN = 2**31 - 2 * LANES  # The limit that admits every key.
 NEVER = 2**31 - 1  # The key that no limit admits.
 
 
+@record
 class Copies(NamedTuple):
     """Which of the user's rows each distinct row stands for. Empty when each stands for itself."""
 
@@ -21,6 +22,7 @@ class Copies(NamedTuple):
     members: NDArray[np.int32]
 
 
+@record
 class Tally(NamedTuple):
     """What each row adds to a query's `ties`, if it is as far as the query's k-th neighbour.
 
@@ -39,6 +41,7 @@ class Tally(NamedTuple):
 NO_TALLY = Tally(read_only(np.empty(0, np.int32)), read_only(np.empty((0, 0))))
 
 
+@record
 class References(NamedTuple):
     rows: NDArray[np.float64]
     tally: Tally
@@ -47,6 +50,7 @@ class References(NamedTuple):
     cosine: bool
 
 
+@record
 class Screen(NamedTuple):
     """The references, roughly: (row - centre) * scale as float32, or rounded to int16.
 
@@ -64,6 +68,7 @@ class Screen(NamedTuple):
     error: float  # Integer: the most that rounding moves a distance. Float: its largest factor.
 
 
+@record
 class Neighbors(NamedTuple):
     """Each query's k nearest rows, ordered by distance and then by row number."""
 
@@ -78,6 +83,7 @@ class Neighbors(NamedTuple):
         return cls(np.empty((queries, k)), np.empty((queries, k), np.int64), ties)
 
 
+@record
 class Scratch(NamedTuple):
     """One thread's room to measure and sort survivors. Only the part that is used gets paged in."""
 
@@ -98,6 +104,7 @@ class Scratch(NamedTuple):
         return cls._make([*reals, *integers, np.empty(columns * LANES)])
 
 
+@record
 class Block(NamedTuple):
     """A few queries in mid-search, and the rows that have survived the screen for each."""
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from knntune.neighbors.compiling import kernel, step
+from knntune.neighbors.compiling import kernel, record, step
 from knntune.neighbors.exact import FARTHEST, measure
 from knntune.neighbors.ranking import count_tie, rank
 from knntune.neighbors.records import Neighbors, References, Scratch
@@ -20,6 +20,7 @@ from knntune.neighbors.simd import count_bits, lowest_bit
 _MOST_MEASURED = 4  # One row in so many. With more than that left, the float screen is cheaper.
 
 
+@record
 class Extremes(NamedTuple):
     values: NDArray[np.float64]  # (2, columns): each column's least and greatest.
     holders: NDArray[np.int64]  # (2, columns, words): a bit for each row that holds that value.

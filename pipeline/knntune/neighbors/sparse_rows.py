@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knntune.errors import UserError
-from knntune.neighbors.compiling import inlined, kernel, read_only, step
+from knntune.neighbors.compiling import inlined, kernel, read_only, record, step
 from knntune.neighbors.copies import NO_COPIES
 from knntune.neighbors.index import Searchable
 from knntune.neighbors.ranking import rank
@@ -23,6 +23,7 @@ Floats = NDArray[np.float64]
 _SLACK = 1e-9  # Of the sums, for their rounding.
 
 
+@record
 class _Lines(NamedTuple):
     """Line i holds values[starts[i]:starts[i + 1]], at ascending places."""
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from knntune.neighbors.compiling import kernel, step
+from knntune.neighbors.compiling import kernel, record, step
 from knntune.neighbors.packing import start_query
 from knntune.neighbors.records import (
     LANES,
@@ -30,6 +30,7 @@ from knntune.neighbors.survivors import admit_floats, settle, thin
 Words = NDArray[np.int32]
 
 
+@record
 class Tree(NamedTuple):
     low: NDArray[np.float32]  # Tiles of boxes' low corners, level after level from the leaves.
     high: NDArray[np.float32]

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knntune.errors import UserError
-from knntune.neighbors.compiling import inlined, kernel, read_only
+from knntune.neighbors.compiling import inlined, kernel, read_only, record
 from knntune.neighbors.copies import MIXER
 from knntune.neighbors.records import Neighbors, Tally
 
@@ -33,6 +33,7 @@ class Vote(NamedTuple):
     similarity: bool = False  # Whether the distances are negated similarities.
 
 
+@record
 class Poll(NamedTuple):
     """All that a kernel needs to count one vote among a block of queries' neighbours."""
 

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from knntune.errors import UserError, some_of, suggest
-from knntune.neighbors.compiling import kernel, read_only, step
+from knntune.neighbors.compiling import kernel, read_only, record, step
 from knntune.neighbors.votes import Ballots, Poll, offset_of, tied_amount, vote_terms, weight_of
 from knntune.tables.categories import Categories
 from knntune.tables.cells import quoted, text_of
@@ -438,6 +438,7 @@ def _named(classes: Any) -> str:
     return f"class{'es' * (len(classes) > 1)} {some_of(map(repr, classes), _NAMED_CLASSES)}"
 
 
+@record
 class _Count(NamedTuple):
     """The outcome for each query (rows) at each k (columns)."""
 

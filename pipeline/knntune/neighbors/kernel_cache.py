@@ -1,0 +1,89 @@
+"""Compiled kernels on disk, once for each machine and version of their code.
+
+Numba's own cache lies beside the source, so each model's copy of this package would compile anew.
+It also misses edits to the steps in other files. Here a kernel's file is named after its code, its
+arguments and the machine, and does not say under which name the package was imported.
+"""
+
+import hashlib
+import os
+import pickle
+import sys
+from contextlib import suppress
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+import numba
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
+from numba.misc.appdirs import AppDirs
+
+_PACKAGE = __name__.partition(".")[0]
+
+
+def cache_folder() -> Path:
+    """For all that knntune makes once and can make again."""
+    if given := os.environ.get("NUMBA_CACHE_DIR"):
+        return Path(given, "knntune")
+    return Path(AppDirs("knntune", appauthor=False).user_cache_dir)
+
+
+@cache
+def digest_of_code(file: str) -> str:
+    """Of a kernel's file and of this folder, where the steps that kernels share all lie."""
+    own = Path(file).read_text(encoding="utf-8")
+    return _digest(_shared_code(), own.replace(f"from {_PACKAGE}", ""))
+
+
+@cache
+def _shared_code() -> str:
+    texts = (path.read_text(encoding="utf-8") for path in sorted(Path(__file__).parent.glob("*.py")))
+    return _digest(*(text.replace(f"from {_PACKAGE}", "") for text in texts))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+class KernelCache(NullCache):
+    """If the folder cannot be written or a file is damaged, the kernel is just compiled again."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def load_overload(self, arguments: Any, context: Any) -> Any:
+        try:
+            saved = _Unpickler(BytesIO(self._file(arguments, context).read_bytes())).load()
+        except (OSError, EOFError, pickle.UnpicklingError):
+            return None
+        rtsys.initialize(context)
+        return CompileResult._rebuild(context, *saved)
+
+    def save_overload(self, arguments: Any, compiled: Any) -> None:
+        file = self._file(arguments, compiled.target_context)
+        draft = file.with_suffix(f".{token_hex(4)}")
+        with suppress(OSError):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with draft.open("wb") as stream:
+                _Pickler(stream).dump(compiled._reduce())
+            draft.replace(file)
+
+    def _file(self, arguments: Any, context: Any) -> Path:
+        machine = context.codegen().magic_tuple(), numba.__version__, sys.version_info[:2]
+        return cache_folder() / f"{self._name}_{_digest(*map(str, arguments), machine)}.kernel"
+
+
+class _Pickler(pickle.Pickler):
+    def persistent_id(self, value: object) -> list[str] | None:
+        if isinstance(value, str) and value.startswith(f"{_PACKAGE}."):
+            return value.split(".")[1:]
+        return None
+
+
+class _Unpickler(pickle.Unpickler):
+    def persistent_load(self, module: list[str]) -> str:
+        return ".".join([_PACKAGE, *module])
