@@ -79,7 +79,7 @@ def one_blas_thread(needed: bool = True) -> Iterator[None]:
 
 @cache
 def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController  # Serving does without it.
+    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 

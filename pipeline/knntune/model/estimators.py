@@ -98,7 +98,7 @@ class _KNN(BaseEstimator):
             rows, self._absent = self._to_present(rows), self._to_present(self._absent)
         task, targets, self._bin_weights = self._read_targets(targets, weights)
         search = metric, p, self.algorithm, self.leaf_size
-        self._voters = Voters(rows, task, targets, weights, *search)
+        self._voters = Voters(rows, task, targets, weights, *search, casual=True)
         return self
 
     def _read_metric(self, columns: int) -> tuple[Any, float, Floats | None]:

@@ -35,6 +35,7 @@ class Voters:
     p: float
     algorithm: str = "auto"
     leaf_size: int = DEFAULT_LEAF_SIZE
+    casual: bool = False  # See `Index`. A served model must not compile in a later request.
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leave the index out of a pickle: it is built again on first use."""
@@ -57,7 +58,13 @@ class Voters:
         if not isinstance(rows, np.ndarray):
             return SparseIndex(rows, tally, p, cosine)
         return Index(
-            rows, tally, p=p, cosine=cosine, algorithm=self.algorithm, leaf_size=self.leaf_size
+            rows,
+            tally,
+            p=p,
+            cosine=cosine,
+            algorithm=self.algorithm,
+            leaf_size=self.leaf_size,
+            casual=self.casual,
         )
 
     def vote(self, kind: Any, class_weight: str = "none") -> Vote:

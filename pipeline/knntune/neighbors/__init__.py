@@ -47,7 +47,7 @@ def kneighbors(
     check_search(p, algorithm)
     check_k(k, len(rows))
     threads = count_threads(n_jobs)
-    index = Index(rows, p=p, algorithm=algorithm, threads=threads)
+    index = Index(rows, p=p, algorithm=algorithm, threads=threads, casual=True)
     index.prepare(points, int(k), threads)
     found = index.search(points, int(k), threads)
     return found.distances, found.indices

@@ -22,7 +22,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model, typeof_impl
 from numpy.typing import NDArray
 
-from knntune.neighbors.kernel_cache import KernelCache, digest_of_code
+from knntune.neighbors.kernel_cache import PACKAGE, KernelCache, digest_of_code
 
 Named = TypeVar("Named")
 
@@ -68,11 +68,15 @@ def step(function: Any, **options: bool) -> Any:
     return function
 
 
-inlined = partial(step, forceinline=True)  # For an inner loop, whose vectors must stay in registers.
+inlined = partial(
+    step, forceinline=True
+)  # For an inner loop, whose vectors must stay in registers.
 
 
 def record(kind: type[Named]) -> type[Named]:
     """Let steps pass a named tuple whole. Numba would spell out seven arguments for each array."""
+    # Numba tells named tuples apart by name, and a model may load a second copy of this package.
+    kind.__name__ += PACKAGE
     typeof_impl.register(kind, lambda value, c: _Record([typeof_impl(v, c) for v in value], kind))
     return kind
 

@@ -24,6 +24,18 @@ class Costs:
         fixed, each = INTEGER_POWERS[self.p] if integer else (10, self._float_column)
         return 2500 + self.rows / LANES * (fixed + each * self.columns)
 
+    def principal_scan(self, axes: int, passing: float) -> float:
+        """On so many principal axes, which let this share of the rows through."""
+        completing = passing * self.rows * (30 + self.columns / 8)
+        return Costs(self.rows, axes, self.p).scan(integer=True) + completing
+
+    def find_axes(self) -> float:
+        """Once, with the projection of all rows."""
+        return self.columns * (100_000 + 8 * self.rows)
+
+    def measure_all(self) -> float:
+        return self.settle(self.rows) / 2
+
     def walk(self, tiles: float) -> float:
         return tiles * (85 + self.columns * (self._float_column + 1.6))
 

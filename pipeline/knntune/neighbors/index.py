@@ -13,12 +13,21 @@ from knntune.neighbors.copies import merge_copies
 from knntune.neighbors.costs import INTEGER_POWERS, Costs
 from knntune.neighbors.exact import FARTHEST
 from knntune.neighbors.packing import find_extent, fit_grid
+from knntune.neighbors.principal import find_axes
 from knntune.neighbors.records import LANES, NO_TALLY, Neighbors, References, Tally
 from knntune.neighbors.scan import scattered_order
-from knntune.neighbors.searchers import IndexState, Job, Saturation, Scanner, Walker
+from knntune.neighbors.searchers import (
+    IndexState,
+    Job,
+    Measurer,
+    PrincipalScanner,
+    Saturation,
+    Scanner,
+    Walker,
+)
 
 Floats = NDArray[np.float64]
-Searcher = Scanner | Walker | Saturation
+Searcher = Measurer | PrincipalScanner | Scanner | Walker | Saturation
 
 ALGORITHMS = ("auto", "brute", "kd_tree", "ball_tree")
 DEFAULT_LEAF_SIZE = 30
@@ -28,6 +37,10 @@ DEFAULT_LEAF_SIZE = 30
 _PROBES, _THINNING, _SLOW_THINNING, _SMALLEST_SAMPLE = 12, 16, 4, 512
 _FEW_COLUMNS = 8  # With no more, even a small sample shows plainly that a tree wins.
 _PROBE_COST = 2_000_000  # Cycles that a tree must be able to save before it is probed.
+# Principal axes are tried from so many columns, if plain scans would cost so many times as much as
+# finding them, on so many queries.
+_MANY_COLUMNS, _AXES_RETURN, _AXES_PROBES = 96, 2, 32
+_BRIEF = 10_000_000  # Cycles that a casual index spends on measuring every row, before it screens.
 # The spare columns of `_on_sphere`. They differ, so that two rows of zeros are at distance 1 too.
 _REFERENCE_SPARE, _QUERY_SPARE = -1, -2
 _NOT_FINITE = "The {} hold NaN or infinity. Fill or remove those values."
@@ -59,7 +72,8 @@ class Searchable(ABC):
 class Index(Searchable):
     """References ready to be searched, from any number of threads.
 
-    With a `tally`, a search also sums it over all rows that are tied with the k-th.
+    With a `tally`, a search also sums it over all rows that are tied with the k-th. A `casual`
+    index may never be asked much, so it answers its first small queries with no screen to compile.
     """
 
     def __init__(
@@ -72,6 +86,7 @@ class Index(Searchable):
         algorithm: str = "auto",
         leaf_size: int = DEFAULT_LEAF_SIZE,
         threads: int = 1,
+        casual: bool = False,
     ) -> None:
         self._algorithm, self._leaf_size, self._cosine = algorithm, int(leaf_size), cosine
         self._tally, self._tally_shape = tally, tally.shape
@@ -93,34 +108,41 @@ class Index(Searchable):
         self._float_scanner: Scanner | None = None
         self._by_tree = algorithm in ("kd_tree", "ball_tree")
         self._savings: dict[int, float] = {}  # For each k, what a tree saves on one query.
-        self._served = 0
+        self._served, self._casual = 0, casual and algorithm == "auto"
+        self._principal: dict[int, PrincipalScanner | None] = {}  # For each k, once it is known.
 
     def prepare(self, queries: Floats, k: int, threads: int = 1) -> None:
         """Choose and build the way to search these queries, whole or a block at a time."""
         if self._algorithm == "auto" and len(queries):
             self._served += len(queries)
+            self._casual &= self._served * self._state.costs.measure_all() < _BRIEF
             self._by_tree = self._tree_pays(queries, k)
-        next(self._searchers(threads))
+            self._weigh_axes(queries, k, threads)
+        next(self._searchers(k, threads))
 
     def search(self, queries: Floats, k: int, threads: int = 1) -> Neighbors:
         """The k nearest references of each query. There must be k of them."""
         job = self._job(queries, k, threads)
-        searchers = self._searchers(threads)
+        searchers = self._searchers(k, threads)
         while np.count_nonzero(job.answered) < len(queries):
             next(searchers).answer(job)
         if np.count_nonzero(job.out.distances[:, -1] == FARTHEST):
             raise UserError("Distances exceed float64's range. Rescale the columns, or raise p.")
         return job.out
 
-    def _searchers(self, threads: int) -> Iterator[Searcher]:
+    def _searchers(self, k: int, threads: int) -> Iterator[Searcher]:
         """The ways to try, in order, each built when first reached. The last answers any query."""
         state, order = self._state, self._order
+        if self._casual:
+            yield Measurer(state)
         if self._by_tree:
             if self._walker is None:
                 every_row = np.arange(len(order), dtype=np.int32)
                 balls = self._algorithm == "ball_tree"
                 self._walker = Walker(state, every_row, self._leaf_size, threads, balls=balls)
             yield self._walker
+        if principal := self._principal.get(k):
+            yield principal
         if self._p in INTEGER_POWERS:
             if self._integer_scanner is None:
                 self._integer_scanner = Scanner(state, order, threads, integer=True)
@@ -132,6 +154,16 @@ class Index(Searchable):
         if self._float_scanner is None:
             self._float_scanner = Scanner(state, order, threads, integer=False)
         yield self._float_scanner
+
+    def _weigh_axes(self, queries: Floats, k: int, threads: int) -> None:
+        """Look for principal axes, once they might have paid on the queries so far."""
+        state, costs = self._state, self._state.costs
+        if self._p != 2 or costs.columns < _MANY_COLUMNS or self._by_tree or k in self._principal:
+            return
+        if self._served * costs.scan(integer=True) > _AXES_RETURN * threads * costs.find_axes():
+            some = self._job(queries[:: -(-len(queries) // _AXES_PROBES)], 1, threads).queries
+            axes = find_axes(state.references.rows, self._order, state.extent, some, k)
+            self._principal = {k: axes and PrincipalScanner(state, self._order, threads, axes)}
 
     def _tree_pays(self, queries: Floats, k: int) -> bool:
         """Whether a tree would have paid for itself on all the queries so far."""

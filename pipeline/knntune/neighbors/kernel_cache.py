@@ -22,7 +22,7 @@ from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.misc.appdirs import AppDirs
 
-_PACKAGE = __name__.partition(".")[0]
+PACKAGE = __name__.partition(".")[0]
 
 
 def cache_folder() -> Path:
@@ -36,13 +36,15 @@ def cache_folder() -> Path:
 def digest_of_code(file: str) -> str:
     """Of a kernel's file and of this folder, where the steps that kernels share all lie."""
     own = Path(file).read_text(encoding="utf-8")
-    return _digest(_shared_code(), own.replace(f"from {_PACKAGE}", ""))
+    return _digest(_shared_code(), own.replace(f"from {PACKAGE}", ""))
 
 
 @cache
 def _shared_code() -> str:
-    texts = (path.read_text(encoding="utf-8") for path in sorted(Path(__file__).parent.glob("*.py")))
-    return _digest(*(text.replace(f"from {_PACKAGE}", "") for text in texts))
+    texts = (
+        path.read_text(encoding="utf-8") for path in sorted(Path(__file__).parent.glob("*.py"))
+    )
+    return _digest(*(text.replace(f"from {PACKAGE}", "") for text in texts))
 
 
 def _digest(*parts: object) -> str:
@@ -74,16 +76,17 @@ class KernelCache(NullCache):
 
     def _file(self, arguments: Any, context: Any) -> Path:
         machine = context.codegen().magic_tuple(), numba.__version__, sys.version_info[:2]
-        return cache_folder() / f"{self._name}_{_digest(*map(str, arguments), machine)}.kernel"
+        types = _digest(str(arguments).replace(f"{PACKAGE}(", "("))
+        return cache_folder() / f"{self._name}_{_digest(machine)}_{types}.kernel"
 
 
 class _Pickler(pickle.Pickler):
     def persistent_id(self, value: object) -> list[str] | None:
-        if isinstance(value, str) and value.startswith(f"{_PACKAGE}."):
+        if isinstance(value, str) and value.startswith(f"{PACKAGE}."):
             return value.split(".")[1:]
         return None
 
 
 class _Unpickler(pickle.Unpickler):
     def persistent_load(self, module: list[str]) -> str:
-        return ".".join([_PACKAGE, *module])
+        return ".".join([PACKAGE, *module])

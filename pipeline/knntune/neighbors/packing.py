@@ -80,16 +80,27 @@ def pack_screen(
     rows: Floats, order: NDArray[np.int32], extent: Extent, p: float, integer: bool, threads: int
 ) -> Screen:
     """The rows, in this order, as an integer or a float screen."""
-    columns = rows.shape[1]
     if integer:
-        scale, error = fit_grid(extent, p)
-        words = (columns + 1) // 2
-    else:
-        p, error = float_error(p, columns)
-        scale, words = extent.float_scale, columns
+        return pack_tiles(rows, order, extent.centre, *fit_grid(extent, p), p, True, threads)
+    p, error = float_error(p, rows.shape[1])
+    return pack_tiles(rows, order, extent.centre, extent.float_scale, error, p, False, threads)
+
+
+def pack_tiles(
+    rows: Floats,
+    order: NDArray[np.int32],
+    centre: Floats,
+    scale: float,
+    error: float,
+    p: float,
+    integer: bool,
+    threads: int,
+) -> Screen:
+    columns = rows.shape[1]
+    words = (columns + 1) // 2 if integer else columns
     count = -(-len(order) // LANES)
     tiles = aligned(count * words * LANES).reshape(count, words, LANES)
-    screen = Screen(tiles, aligned(count * LANES), order, extent.centre, scale, p, integer, error)
+    screen = Screen(tiles, aligned(count * LANES), order, centre, scale, p, integer, error)
     size = -(-_CELLS_PER_TASK // (columns * LANES))
 
     def pack(start: int) -> None:
@@ -139,7 +150,7 @@ def start_query(query: Floats, screen: Screen, block: Block, j: int) -> bool:
     for c in range(len(query)):
         gap = abs(query[c] - screen.centre[c]) * screen.scale
         most = gap if gap > most else most
-    block.sizes[j], block.limits[j], block.pivots[j] = 0, OPEN, NEVER
+    block.sizes[j], block.completed[j], block.limits[j], block.pivots[j] = 0, 0, OPEN, NEVER
     if screen.integer:
         if most > integer_reach(screen.p):
             return False

@@ -12,6 +12,7 @@ GROUP = 4  # Queries that share each load in the integer screen: they fill AVX2'
 CHUNK = 32  # The most tiles that are screened between two looks at the survivors.
 OPEN = 2**31 - 2 * LANES  # The limit that admits every key.
 NEVER = 2**31 - 1  # The key that no limit admits.
+_MOST_QUERIES, _MOST_LISTED = 4096, 2**18  # Of a shortlist, and the rows of all of them.
 
 
 @record
@@ -69,6 +70,14 @@ class Screen(NamedTuple):
 
 
 @record
+class Rounded(NamedTuple):
+    """Whole rows on the integer grid, one after another, each padded to whole vectors."""
+
+    values: NDArray[np.int16]
+    squares: NDArray[np.int64]  # Each row's sum of squares.
+
+
+@record
 class Neighbors(NamedTuple):
     """Each query's k nearest rows, ordered by distance and then by row number."""
 
@@ -105,6 +114,24 @@ class Scratch(NamedTuple):
 
 
 @record
+class Shortlist(NamedTuple):
+    """The rows that a screen has left for each of some queries, until they are measured."""
+
+    numbers: NDArray[np.int64]  # Of the queries.
+    starts: NDArray[np.int64]  # The i-th has ids[starts[i]:starts[i + 1]].
+    ids: NDArray[np.int32]
+    distances: NDArray[np.float64]
+    size: NDArray[np.int64]  # Its one element is how many queries are listed.
+
+    @classmethod
+    def empty(cls, room: int) -> "Shortlist":
+        """It takes queries until it is full, so `room` need only suffice for one block of them."""
+        numbers, starts = np.empty((2, _MOST_QUERIES + 1), np.int64)
+        starts[0], room = 0, room + _MOST_LISTED
+        return cls(numbers, starts, np.empty(room, np.int32), np.empty(room), np.zeros(1, np.int64))
+
+
+@record
 class Block(NamedTuple):
     """A few queries in mid-search, and the rows that have survived the screen for each."""
 
@@ -113,6 +140,7 @@ class Block(NamedTuple):
     limits: NDArray[np.int32]  # Rows survive if their key is below this.
     pivots: NDArray[np.int32]  # The tightest key that a limit was set from.
     sizes: NDArray[np.int32]
+    completed: NDArray[np.int32]  # So many keys are of whole rows, and the rest of principal axes.
     keys: NDArray[np.int32]  # (queries, capacity)
     places: NDArray[np.int32]  # (queries, capacity): positions in the screen's order.
     masks: NDArray[np.int64]
@@ -127,7 +155,7 @@ class Block(NamedTuple):
             [
                 np.zeros((queries, words), np.int32),
                 np.zeros(queries),
-                *np.zeros((3, queries), np.int32),
+                *np.zeros((4, queries), np.int32),
                 *np.empty((2, queries, capacity), np.int32),
                 np.empty(2 * CHUNK + 2, np.int64),
                 aligned((CHUNK + 1) * GROUP * LANES),

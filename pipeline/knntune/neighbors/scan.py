@@ -13,19 +13,11 @@ from numpy.typing import NDArray
 
 from knntune.neighbors.compiling import inlined, kernel, step
 from knntune.neighbors.packing import start_query
-from knntune.neighbors.records import (
-    CHUNK,
-    GROUP,
-    LANES,
-    Block,
-    Neighbors,
-    References,
-    Scratch,
-    Screen,
-)
+from knntune.neighbors.principal import complete_keys
+from knntune.neighbors.records import CHUNK, GROUP, LANES, Block, Rounded, Screen, Shortlist
 from knntune.neighbors.screens import chebyshev_keys, euclidean_keys, manhattan_keys
 from knntune.neighbors.simd import Vec, below, lowest_bit, store
-from knntune.neighbors.survivors import admit_floats, settle, thin
+from knntune.neighbors.survivors import admit_floats, has_room, list_survivors, thin
 
 _CHUNK_WORDS = 4096  # Half of a typical first-level cache.
 _SAFETY = 4.0  # Standard deviations of margin in the bet.
@@ -52,32 +44,41 @@ def _stride(order: NDArray[np.int32], stride: int) -> None:
 
 @kernel
 def scan(
-    references: References,
     screen: Screen,
     queries: NDArray[np.float64],
+    whole: tuple[Rounded, Rounded] | None,
+    k: int,
     numbers: NDArray[np.int64],
     block: Block,
-    scratch: Scratch,
-    out: Neighbors,
-    answered: NDArray[np.bool_],
-) -> None:
-    """Answer the queries with these numbers, and mark those that were answered."""
-    k = min(out.distances.shape[1], len(screen.order))
-    for first in range(0, len(numbers), len(block.sizes)):
-        size = min(len(block.sizes), len(numbers) - first)
+    shortlist: Shortlist,
+) -> int:
+    """List the survivors of the first queries with these numbers. Returns how many it took.
+
+    If the screen and the queries hold only principal axes, `whole` has all columns of both.
+    """
+    first = 0
+    while first < len(numbers) and has_room(shortlist, block):
+        own = numbers[first : first + len(block.sizes)]
         for j in range(len(block.sizes)):
-            if j >= size or not start_query(queries[numbers[first + j]], screen, block, j):
+            if j >= len(own) or not start_query(queries[own[j]], screen, block, j):
                 block.limits[j] = _GIVEN_UP
-        _screen_block(screen, block, size, k)
-        for j in range(size):
+        _screen_block(screen, whole, block, own, k)
+        for j in range(len(own)):
             if block.limits[j] != _GIVEN_UP and thin(screen, block, j, k):
-                number, places = numbers[first + j], block.places[j, : block.sizes[j]]
-                settle(references, screen, places, queries[number], scratch, out, number)
-                answered[number] = True
+                list_survivors(screen, block, j, own[j], shortlist)
+        first += len(own)
+    return first
 
 
 @step
-def _screen_block(screen: Screen, block: Block, size: int, k: int) -> None:
+def _screen_block(
+    screen: Screen,
+    whole: tuple[Rounded, Rounded] | None,
+    block: Block,
+    numbers: NDArray[np.int64],
+    k: int,
+) -> None:
+    size = len(numbers)
     tiles, words = screen.tiles.shape[:2]
     chunk = max(1, min(CHUNK, _CHUNK_WORDS // (words * LANES)))
     room = block.keys.shape[1] - (CHUNK + 2) * LANES
@@ -98,8 +99,12 @@ def _screen_block(screen: Screen, block: Block, size: int, k: int) -> None:
             wanted = min(k, int(bet)) if screen.integer else k
         searching = False
         for j in range(size):
+            if whole is not None:  # noqa: SIM102 (Numba leaves this out of a plain scan.)
+                if wanted or stop == tiles or block.sizes[j] > room:
+                    complete_keys(whole[0], whole[1], numbers[j], block, j)
             if wanted and block.limits[j] != _GIVEN_UP:
                 thin(screen, block, j, wanted)
+                block.completed[j] = block.sizes[j]
             if block.sizes[j] > room:
                 block.limits[j] = _GIVEN_UP
             searching |= block.limits[j] != _GIVEN_UP

@@ -3,16 +3,29 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from knntune.neighbors.costs import Costs
-from knntune.neighbors.packing import Extent, pack_screen
-from knntune.neighbors.records import GROUP, LANES, Block, Neighbors, References, Scratch
+from knntune.neighbors.packing import Extent, pack_screen, pack_tiles
+from knntune.neighbors.principal import Axes
+from knntune.neighbors.records import (
+    GROUP,
+    LANES,
+    Block,
+    Neighbors,
+    References,
+    Scratch,
+    Screen,
+    Shortlist,
+)
 from knntune.neighbors.saturation import find_extremes, search_saturated
 from knntune.neighbors.scan import scan
+from knntune.neighbors.settling import count_parts, settle
 from knntune.neighbors.splitting import compact_order
 from knntune.neighbors.tree import bound_nodes, walk
 from knntune.threads import spread
@@ -38,6 +51,7 @@ class IndexState(NamedTuple):
 class _Workspace(NamedTuple):
     shape: Shape
     block: Block
+    shortlist: Shortlist
     scratch: Scratch
 
 
@@ -46,6 +60,29 @@ class Job(NamedTuple):
     out: Neighbors
     answered: NDArray[np.bool_]  # A searcher takes the unanswered queries, and marks its own.
     threads: int
+
+    def distinct(self, screen: Screen) -> int:
+        """The rows of a screen that are sure to hold a query's neighbours, copies included."""
+        return min(self.out.distances.shape[1], len(screen.order))
+
+
+class Measurer:
+    """Measures every row. For a few small queries, that beats building or compiling a screen."""
+
+    def __init__(self, state: IndexState) -> None:
+        self._state = state
+
+    def answer(self, job: Job) -> None:
+        rows = len(self._state.references.rows)
+
+        def list_all(numbers: Numbers, _: Block, shortlist: Shortlist) -> int:
+            count = min(len(numbers), len(shortlist.ids) // rows, len(shortlist.starts) - 1)
+            shortlist.numbers[:count], shortlist.size[0] = numbers[:count], count
+            shortlist.starts[: count + 1] = np.arange(count + 1) * rows
+            shortlist.ids[: count * rows].reshape(count, rows)[:] = np.arange(rows)
+            return count
+
+        _answer(list_all, self._state, job, (1, 0, rows), self._state.costs.measure_all())
 
 
 class Scanner:
@@ -59,19 +96,35 @@ class Scanner:
         self._screen = pack_screen(rows, order, state.extent, p, integer, threads)
 
     def answer(self, job: Job) -> None:
-        state, screen, k = self._state, self._screen, job.out.distances.shape[1]
-        width, capacity = GROUP, len(screen.order)
-        if screen.integer:
-            width = min(_BLOCK, -(-len(job.queries) // GROUP) * GROUP)
-            # With more survivors than this, the float screen is cheaper than measuring them.
-            capacity = min(capacity, 4 * k + 256 + capacity // 16)
+        _scan(self._state, job, self._screen, job.queries, None)
 
-        def work(part: Numbers, block: Block, scratch: Scratch) -> None:
-            references = state.references
-            scan(references, screen, job.queries, part, block, scratch, job.out, job.answered)
 
-        shape = (width, screen.tiles.shape[1], capacity)
-        _share(work, state, job, shape, state.costs.scan(screen.integer))
+class PrincipalScanner:
+    """An integer scan of principal axes."""
+
+    def __init__(
+        self, state: IndexState, order: NDArray[np.int32], threads: int, axes: Axes
+    ) -> None:
+        self._state, self._axes = state, axes
+        points, self._whole = axes.project(state.references.rows, order, threads)
+        grid = np.zeros(points.shape[1]), 1.0, axes.error
+        self._screen = pack_tiles(points, order, *grid, 2.0, True, threads)
+
+    def answer(self, job: Job) -> None:
+        as_given = np.arange(len(job.queries), dtype=np.int32)
+        points, whole = self._axes.project(job.queries, as_given, job.threads)
+        _scan(self._state, job, self._screen, points, (self._whole, whole))
+
+
+def _scan(state: IndexState, job: Job, screen: Screen, queries: Any, whole: Any) -> None:
+    width, capacity, k = GROUP, len(screen.order), job.distinct(screen)
+    if screen.integer:
+        width = min(_BLOCK, -(-len(queries) // GROUP) * GROUP)
+        # With more survivors than this, the float screen is cheaper than measuring them.
+        capacity = min(capacity, 4 * k + 256 + capacity // 16)
+    shape = (width, screen.tiles.shape[1], capacity)
+    cost = replace(state.costs, columns=queries.shape[1]).scan(screen.integer)
+    _answer(partial(scan, screen, queries, whole, k), state, job, shape, cost)
 
 
 class Walker:
@@ -95,13 +148,13 @@ class Walker:
     def answer(self, job: Job) -> None:
         state, screen, tiles = self._state, self._screen, []
 
-        def work(part: Numbers, block: Block, scratch: Scratch) -> None:
-            references, tree = state.references, self._tree
-            tiles.append(walk(references, screen, tree, job.queries, part, block, scratch, job.out))
-            job.answered[part] = True
+        def work(*part: Any) -> int:
+            taken, screened = walk(screen, self._tree, job.queries, job.distinct(screen), *part)
+            tiles.append(screened)
+            return taken
 
         shape = (1, screen.tiles.shape[1], len(screen.order))
-        _share(work, state, job, shape, state.costs.walk(self.tiles_per_query))
+        _answer(work, state, job, shape, state.costs.walk(self.tiles_per_query))
         self.tiles_per_query = sum(tiles) / len(job.queries)
 
 
@@ -114,8 +167,8 @@ class Saturation:
     def answer(self, job: Job) -> None:
         references, extremes = self._state.references, self._extremes
 
-        def work(part: Numbers, _: Block, scratch: Scratch) -> None:
-            farthest = np.empty(extremes.holders.shape[2], np.int64)
+        def work(part: Numbers, workspace: _Workspace) -> None:
+            farthest, scratch = np.empty(extremes.holders.shape[2], np.int64), workspace.scratch
             search_saturated(
                 references, extremes, job.queries, part, farthest, scratch, job.out, job.answered
             )
@@ -123,8 +176,28 @@ class Saturation:
         _share(work, self._state, job, (1, 0, 0), self._state.costs.scan(integer=True))
 
 
+def _answer(
+    screen: Callable[[Numbers, Block, Shortlist], int],
+    state: IndexState,
+    job: Job,
+    shape: Shape,
+    cost: float,
+) -> None:
+    """`screen` fills a shortlist for as many of some queries as it can, and says how many."""
+    references = state.references
+
+    def work(numbers: Numbers, workspace: _Workspace) -> None:
+        _, block, shortlist, scratch = workspace
+        while len(numbers):
+            numbers = numbers[screen(numbers, block, shortlist) :]
+            parts = count_parts(references.rows, shortlist.starts[shortlist.size[0]])
+            settle(references, job.queries, shortlist, parts, scratch, job.out, job.answered)
+
+    _share(work, state, job, shape, cost)
+
+
 def _share(
-    work: Callable[[Numbers, Block, Scratch], None],
+    work: Callable[[Numbers, _Workspace], None],
     state: IndexState,
     job: Job,
     shape: Shape,
@@ -133,7 +206,12 @@ def _share(
     """Deal the unanswered queries to threads, each with a block and scratch of its own."""
     (numbers,) = (~job.answered).nonzero()
     cost += state.costs.settle(job.out.distances.shape[1])
-    size = max(_SMALLEST_TASK / cost, min(len(numbers) / (16 * job.threads), _LARGEST_TASK / cost))
+    # Small tasks keep all threads busy to the end, but large ones use a row again while in cache.
+    tasks = (
+        16 if count_parts(state.references.rows, job.out.distances.size / job.threads) == 1 else 1
+    )
+    each = min(len(numbers) / (tasks * job.threads), _LARGEST_TASK / cost)
+    size = max(_SMALLEST_TASK / cost, each)
     size = math.ceil(size / shape[0]) * shape[0]
 
     def run(start: int) -> None:
@@ -141,9 +219,9 @@ def _share(
         with suppress(IndexError):
             workspace = state.workspaces.pop()
         if workspace is None or workspace.shape != shape:
-            scratch = Scratch.empty(state.size, state.costs.columns)
-            workspace = _Workspace(shape, Block.empty(*shape), scratch)
-        work(numbers[start : start + size], workspace.block, workspace.scratch)
+            block, scratch = Block.empty(*shape), Scratch.empty(state.size, state.costs.columns)
+            workspace = _Workspace(shape, block, Shortlist.empty(block.keys.size), scratch)
+        work(numbers[start : start + size], workspace)
         state.workspaces.append(workspace)
 
     spread(run, range(0, len(numbers), size), job.threads)

@@ -1,4 +1,4 @@
-"""Keep the rows that may be among a query's k nearest, then settle them exactly.
+"""Keep the rows that may be among a query's k nearest.
 
 There is no heap. Rows below the query's limit are appended to its buffer; now and then the buffer
 is thinned, which finds a pivot by bisection, lowers the limit and drops the rows above it.
@@ -8,9 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from knntune.neighbors.compiling import inlined, step
-from knntune.neighbors.exact import measure
-from knntune.neighbors.ranking import rank
-from knntune.neighbors.records import LANES, NEVER, Block, Neighbors, References, Scratch, Screen
+from knntune.neighbors.records import LANES, NEVER, Block, Screen, Shortlist
 from knntune.neighbors.screens import float_distances, widen
 from knntune.neighbors.simd import (
     below,
@@ -109,18 +107,20 @@ def _count_up_to(keys: NDArray[np.int32], size: int, bound: int) -> int:
     return count
 
 
+@inlined
+def has_room(shortlist: Shortlist, block: Block) -> bool:
+    """Whether it could take all that a block of queries can leave."""
+    size = shortlist.size[0]
+    fits = shortlist.starts[size] + block.keys.size <= len(shortlist.ids)
+    return fits & (size + len(block.sizes) < len(shortlist.starts))
+
+
 @step
-def settle(
-    references: References,
-    screen: Screen,
-    places: NDArray[np.int32],
-    query: NDArray[np.float64],
-    scratch: Scratch,
-    out: Neighbors,
-    number: int,
-) -> None:
-    """Measure the survivors in float64 and write the answer for query `number`."""
+def list_survivors(screen: Screen, block: Block, j: int, number: int, shortlist: Shortlist) -> None:
+    """Add the block's j-th query, which has this number."""
+    size, places = shortlist.size[0], block.places[j, : block.sizes[j]]
+    ids = shortlist.ids[shortlist.starts[size] :]
     for i in range(len(places)):
-        scratch.ids[i] = screen.order[np.uint32(places[i])]
-    measure(references, query, scratch.ids[: len(places)], scratch)
-    rank(len(places), references.tally, references.copies, scratch, out, number)
+        ids[i] = screen.order[np.uint32(places[i])]
+    shortlist.numbers[size], shortlist.size[0] = number, size + 1
+    shortlist.starts[size + 1] = shortlist.starts[size] + len(places)

@@ -13,19 +13,10 @@ from numpy.typing import NDArray
 
 from knntune.neighbors.compiling import kernel, record, step
 from knntune.neighbors.packing import start_query
-from knntune.neighbors.records import (
-    LANES,
-    NEVER,
-    Block,
-    Neighbors,
-    References,
-    Scratch,
-    Screen,
-    aligned,
-)
+from knntune.neighbors.records import LANES, NEVER, Block, Screen, Shortlist, aligned
 from knntune.neighbors.screens import UNDERFLOW, float_distances
 from knntune.neighbors.simd import largest, load, maximum, minimum, repeat, smallest, store, view
-from knntune.neighbors.survivors import admit_floats, settle, thin
+from knntune.neighbors.survivors import admit_floats, has_room, list_survivors, thin
 
 Words = NDArray[np.int32]
 
@@ -97,19 +88,22 @@ def _bound(
 
 @kernel
 def walk(
-    references: References,
     screen: Screen,
     tree: Tree,
     queries: NDArray[np.float64],
+    k: int,
     numbers: NDArray[np.int64],
     block: Block,
-    scratch: Scratch,
-    out: Neighbors,
-) -> int:
-    """Answer the queries with these numbers, nearest child first. Returns the tiles screened."""
-    k, root = min(out.distances.shape[1], len(screen.order)), len(tree.sizes) - 1
-    bounds, screened = block.staged[LANES:], 0  # For each level, the children still to visit.
-    for number in numbers:
+    shortlist: Shortlist,
+) -> tuple[int, int]:
+    """List the survivors of the first queries with these numbers, nearest child first.
+
+    Returns how many queries it took, and the tiles that it screened.
+    """
+    root, taken, screened = len(tree.sizes) - 1, 0, 0
+    bounds = block.staged[LANES:]  # For each level, the children still to visit.
+    while taken < len(numbers) and has_room(shortlist, block):
+        number, taken = numbers[taken], taken + 1
         start_query(queries[number], screen, block, 0)
         level, parent, crowded = root, 0, k
         _bound_children(screen, tree, level, parent, block, bounds)
@@ -133,9 +127,8 @@ def walk(
                 thin(screen, block, 0, k)
                 crowded = block.sizes[0] + (block.sizes[0] >> 1) + 2
         thin(screen, block, 0, k)
-        places = block.places[0, : block.sizes[0]]
-        settle(references, screen, places, queries[number], scratch, out, number)
-    return screened
+        list_survivors(screen, block, 0, number, shortlist)
+    return taken, screened
 
 
 @step

@@ -16,7 +16,7 @@ from knntune.tracking import served
 from knntune.tracking.bundling import PACKAGE, bundle_code
 from knntune.tracking.folders import ARRAYS, write_inventory
 
-REQUIREMENTS = ("joblib", "mlflow", "numba", "numpy", "pandas")
+REQUIREMENTS = ("joblib", "mlflow", "numba", "numpy", "pandas", "threadpoolctl")
 _FOR_TEXT = ("scikit-learn", "scipy")
 # A label is one column. Spark cannot take its type from a tensor of objects.
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
