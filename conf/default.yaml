@@ -28,6 +28,7 @@ study:
   class_weights: null # your own, for the decision, as {label: factor}
   selection: auto # score: it alone picks the winner; robust: with the Brier score; auto: robust if metrics are learned
   sampler: random # or tpe; it chooses the trials after the first few
+  prune: true # where metrics are learned, stop a trial after its first folds if it is behind
   max_members: 3 # the most trials that the final model blends; 1 gives the best trial alone
   split: auto # auto keeps related rows on one side of every split; random shuffles them regardless
   folds: 5 # on which each trial is scored

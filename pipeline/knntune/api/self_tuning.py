@@ -77,6 +77,7 @@ class _TunedKNN(BaseEstimator):
         min_precision: float | None = None,
         min_recall: float | None = None,
         class_weight: str | dict[Any, float] | None = None,
+        prune: bool = _DEFAULTS.prune,
     ) -> None:
         self.n_trials = n_trials
         self.time_limit = time_limit
@@ -93,6 +94,7 @@ class _TunedKNN(BaseEstimator):
         self.min_precision = min_precision
         self.min_recall = min_recall
         self.class_weight = class_weight
+        self.prune = prune
 
     def __getstate__(self) -> Any:
         if any(
@@ -242,6 +244,7 @@ class _TunedKNN(BaseEstimator):
             "split": self.split,
             "sampler": self.sampler or _DEFAULTS.sampler,
             "max_members": self.max_members,
+            "prune": self.prune,
             "positive": None if self.positive is None else text_of(self.positive),
             "min_precision": self.min_precision,
             "min_recall": self.min_recall,
@@ -283,6 +286,7 @@ class TunedKNNClassifier(ClassifierMixin, _TunedKNN):
     positive : The class to find, for "f1", "average_precision" and a floor. Of two, the rarer.
     min_precision, min_recall : A floor for that class, which `predict` keeps to.
     class_weight : "balanced", or a dict from label to a factor. It bears on decisions alone.
+    prune : Where metrics are learned, stop a trial after its first folds if it is behind.
 
     Attributes
     ----------
@@ -349,7 +353,9 @@ def _describe_left_out(schema: Schema) -> Iterator[str]:
 
 def _tabulate(trials: list[Trial], score: Score) -> dict[str, Any]:
     metrics = {name: np.array([t.metrics[name] for t in trials]) for name in trials[0].metrics}
-    ranks = pd.Series([trial.value for trial in trials]).rank(method="min", ascending=False)
+    pruned = np.array([trial.pruned for trial in trials])
+    values = pd.Series([trial.value for trial in trials]).mask(pruned, -np.inf)
+    ranks = values.rank(method="min", ascending=False)
     return {
         "params": [trial.params for trial in trials],
         **{
@@ -357,6 +363,7 @@ def _tabulate(trials: list[Trial], score: Score) -> dict[str, Any]:
         },
         "mean_test_score": score.gain(metrics[f"cv_{score.name}"]),
         "rank_test_score": ranks.to_numpy(int),
+        "pruned": pruned,
         **metrics,
         "ks": [trial.ks for trial in trials],
         **{f"curve_{name}": [t.curves[name] for t in trials] for name in trials[0].curves},

@@ -62,7 +62,7 @@ class Standing:
         self._latest = monotonic()
 
     def add(self, trial: Trial) -> None:
-        if self.best is None or trial.value > self.best.value:
+        if self.best is None or (trial.value > self.best.value and not trial.pruned):
             self.best = trial
         # Outer folds take their turns in between, and a resumed trial takes no time now.
         self._seconds.append(max(trial.seconds, monotonic() - self._latest))

@@ -26,6 +26,7 @@ def as_json(outcome: Outcome) -> dict[str, Any]:
         "model_uri": outcome.model_uri,
         "task": assessment.test.task.name,
         "trials": len(assessment.study.trials),
+        "pruned": sum(trial.pruned for trial in assessment.study.trials),
         # JSON has no infinity.
         "best": {name: "inf" if v == math.inf else v for name, v in best.params.items()},
         "members": [{"trial": t.number, "share": share} for t, share in assessment.study.members],
@@ -135,9 +136,10 @@ def _show_scores(console: Console, assessment: Assessment) -> None:
     console.print()
     print_sentences(console, [*assessment.notes, *assessment.verdicts])
 
+    pruned = f"; {count} pruned" if (count := len(study.trials) - len(study.complete)) else ""
     lines = [
         f"\nWinner:   {study.best.candidate.describe()} "
-        f"(trial {study.best.number}, of {len(study.trials)})",
+        f"(trial {study.best.number}, of {len(study.trials)}{pruned})",
         *_describe_blend(study),
     ]
     for name, (score, values, interval) in zip(assessment.card.shown, columns, strict=True):

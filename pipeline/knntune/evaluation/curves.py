@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import product
 from operator import add
 from typing import Any
 
@@ -47,7 +46,7 @@ class Curve:
 class Evaluator:
     """Scores geometries on fixed folds. Whatever it fits sees a fold's training rows alone.
 
-    `embeddings` and `curves` do all the work here. A cluster instead calls `lineages` and
+    `embeddings` and `score` do all the work here. A cluster instead calls `lineages` and
     `score_fold` on its workers, and `average` on what they send back.
     """
 
@@ -63,32 +62,44 @@ class Evaluator:
     ) -> None:
         """Each of `votes` is a kind of vote and a class weight."""
         self._dataset, self._votes, self._scoring, self._threads = dataset, votes, scoring, threads
-        scored, learned = sample or Sample()
-        self.folds = sample_folds(splits, dataset.strata, scored, keep_all_folds)
-        self.lineages = [Lineage(dataset, fold.train, learned) for fold in self.folds]
+        sample = sample or Sample()
+        self.folds = sample_folds(splits, dataset.strata, sample, keep_all_folds)
+        self.lineages = [Lineage(dataset, fold.train, sample.learned) for fold in self.folds]
         self._expected: list[Step] = []
 
     def expect(self, searches: Sequence[tuple[Geometry, list[int]]]) -> None:
         """These curves will be asked for next."""
         self._expected = [geometry.step for geometry, _ in searches]
 
-    def embeddings(self, geometry: Geometry) -> list[Embedding]:
-        """Each fold's embedding. They are fitted once, and kept for later trials."""
-        step, threads = geometry.step, min(self._threads, len(self.folds))
-        fits = [(each, step) for each in self.lineages if not each.has(step)]
-        if step.before:  # A core that the last folds leave idle starts on the next learner.
-            later = [s for s in self._expected if s.learning not in ("none", step.learning)][:1]
-            fits += [*product(self.lineages, later)][: -len(fits) % threads]
+    def embeddings(self, geometry: Geometry, folds: slice = slice(None)) -> list[Embedding]:
+        """These folds' embeddings. They are fitted once, and kept for later trials."""
+        step, own = geometry.step, self.lineages[folds]
+        needed = [(each, step) for each in own if not each.has(step)]
+
+        def fit(task: tuple[Lineage, Step]) -> None:
+            if not all(each.has(step) for each in own):
+                task[0].fit(task[1])
+
         with one_blas_thread(step.learning != "none"):
-            spread(lambda fit: fit[0].fit(fit[1]), fits, threads)
-            return [each.fit(step).embedding for each in self.lineages]
+            spread(fit, needed + self._ahead(step) * bool(needed), self._threads)
+            return [each.fit(step).embedding for each in own]
+
+    def _ahead(self, step: Step) -> list[tuple[Lineage, Step]]:
+        """For cores that are idle while this step is learned: the first fold of those to come."""
+        first, taken, found = self.lineages[0], {step.learning, "none"}, []
+        for later in self._expected if step.before else ():
+            is_ready = later.before and (first.has(later.before) or not later.before.before)
+            if later.learning not in taken and is_ready and not first.has(later):
+                found.append((first, later))
+            taken.add(later.learning)  # A lineage may keep only the latest fit of a learner.
+        return found
+
+    def score(self, geometry: Geometry, ks: list[int], folds: slice) -> list[FoldScores]:
+        fitted = zip(range(len(self.folds))[folds], self.embeddings(geometry, folds), strict=True)
+        return [self.score_fold(at, geometry, each, ks, self._threads) for at, each in fitted]
 
     def curves(self, geometry: Geometry, ks: list[int]) -> list[Curve]:
-        folds = [
-            self.score_fold(number, geometry, embedding, ks, self._threads)
-            for number, embedding in enumerate(self.embeddings(geometry))
-        ]
-        return self.average(geometry, ks, folds)
+        return self.average(geometry, ks, self.score(geometry, ks, slice(None)))
 
     def score_fold(
         self, number: int, geometry: Geometry, embedding: Embedding, ks: list[int], threads: int

@@ -20,6 +20,7 @@ class Sample(NamedTuple):
 
     scored: float = math.inf
     learned: int = MOST_LEARNED
+    folds: int | None = None  # That a sample is spread over. By default, as many as it repays.
 
 
 class Fold(NamedTuple):
@@ -29,18 +30,18 @@ class Fold(NamedTuple):
 
 
 def sample_folds(
-    splits: Sequence[Split], strata: NDArray[np.int32], most_rows: float, keep_all: bool = False
+    splits: Sequence[Split], strata: NDArray[np.int32], sample: Sample, keep_all: bool = False
 ) -> list[Fold]:
-    """Folds that score about `most_rows` between them. The same splits give the same sample.
+    """Folds that score about the sample between them. The same splits give the same sample.
 
-    Unless `keep_all`, only as many folds are kept as so many rows repay.
+    Unless `keep_all`, only some of the folds are kept.
     """
-    total = sum(len(valid) for _, valid in splits)
+    total, most_rows = sum(len(valid) for _, valid in splits), sample.scored
     if total <= most_rows:
         return [Fold(train, valid, valid) for train, valid in splits]
     needed = math.ceil(most_rows / min(ROWS_PER_FOLD, total / len(splits)))
     # In time, the last ones are most like the future.
-    kept = splits if keep_all else splits[-max(2, needed) :]
+    kept = splits if keep_all else splits[-(sample.folds or max(2, needed)) :]
     share = most_rows / sum(len(valid) for _, valid in kept)
     return [Fold(train, valid, valid[sample_rows(strata[valid], share)]) for train, valid in kept]
 

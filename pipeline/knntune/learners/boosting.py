@@ -10,7 +10,7 @@ import numpy as np
 
 from knntune.learners.embedding import Floats
 from knntune.learners.learner import Learner, Training
-from knntune.learners.trees import Grower, Numbers, Trees
+from knntune.learners.trees import NO_BINS, Grower, Numbers, Singles, Trees
 from knntune.neighbors.compiling import kernel, read_only
 
 # Set by benchmarks/accuracy.py.
@@ -33,29 +33,56 @@ def _fit(training: Training) -> Margins:
     wanted = np.ascontiguousarray(task.indicators(training.targets))
     means = np.average(wanted, axis=0, weights=training.weights)
     start = means if task.has_order else np.log((means + 1e-6) / (1 - means + 1e-6))
-    margins, steps = np.tile(start, (len(wanted), 1)), []
+    margins, steps = np.tile(start.astype(np.float32), (len(wanted), 1)), []
     prior = _PRIOR * training.penalty * len(wanted) / training.observations
-    for _ in range(_ROUNDS):
-        fitted = margins if task.has_order else 1 / (1 + np.exp(-margins))
-        slopes = wanted - fitted
-        curvatures = np.ones_like(slopes) if task.has_order else fitted * (1 - fitted)
-        mix = slopes @ rng.standard_normal(len(start))
-        ends, nodes = grower.grow(mix, True, _TRIES, _SMALLEST, _NODES)
-        sums = np.zeros((2, nodes, len(start)))
-        _sum_leaves(ends, training.weights, slopes, curvatures, sums)
-        steps.append(_RATE * sums[0] / (sums[1] + prior))
-        margins += steps[-1][ends]
+    slopes, mix = np.empty((2, *margins.shape), np.float32), np.empty(len(wanted))
+    for factors in rng.standard_normal((_ROUNDS, len(start))):
+        _find_slopes(
+            margins if task.has_order else np.tanh(margins / 2),
+            wanted,
+            task.has_order,
+            factors,
+            slopes,
+            mix,
+        )
+        ends, nodes = grower.grow(mix, NO_BINS, _TRIES, _SMALLEST, _NODES)
+        _take_steps(
+            ends, training.weights, slopes, prior, sums := np.zeros((2, nodes, len(start))), margins
+        )
+        steps.append(sums[0])
     return Margins(*grower.arrays(), np.concatenate(steps))
 
 
 @kernel
-def _sum_leaves(
-    ends: Numbers, weights: Floats, slopes: Floats, curvatures: Floats, sums: Floats
+def _find_slopes(
+    fitted: Singles, wanted: Floats, has_order: bool, factors: Floats, out: Singles, mix: Floats
 ) -> None:
+    """The loss's slopes, its curvatures, and the mix. For classes, `fitted` is from -1 to 1."""
+    for row in range(len(wanted)):
+        total = 0.0
+        for j in range(len(factors)):
+            chance = fitted[row, j] if has_order else (fitted[row, j] + 1.0) / 2
+            out[0, row, j] = wanted[row, j] - chance
+            out[1, row, j] = 1.0 if has_order else chance * (1 - chance)
+            total += out[0, row, j] * factors[j]
+        mix[row] = total
+
+
+@kernel
+def _take_steps(
+    ends: Numbers, weights: Floats, slopes: Singles, prior: float, sums: Floats, margins: Singles
+) -> None:
+    """Each leaf's Newton step, which is left in sums[0]."""
     for row in range(len(ends)):
-        for j in range(slopes.shape[1]):
-            sums[0, ends[row], j] += weights[row] * slopes[row, j]
-            sums[1, ends[row], j] += weights[row] * curvatures[row, j]
+        for j in range(margins.shape[1]):
+            sums[0, np.uint32(ends[row]), j] += weights[row] * slopes[0, row, j]
+            sums[1, np.uint32(ends[row]), j] += weights[row] * slopes[1, row, j]
+    for node in range(sums.shape[1]):
+        for j in range(margins.shape[1]):
+            sums[0, node, j] *= _RATE / (sums[1, node, j] + prior)
+    for row in range(len(ends)):
+        for j in range(margins.shape[1]):
+            margins[row, j] += sums[0, np.uint32(ends[row]), j]
 
 
 @kernel

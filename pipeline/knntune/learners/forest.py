@@ -1,7 +1,9 @@
 """A forest of deep trees, in which rows are near if they share small leaves."""
 
+import numpy as np
+
 from knntune.learners.learner import PROXIMITY, Learner, Training
-from knntune.learners.trees import Grower, Trees
+from knntune.learners.trees import NO_BINS, Grower, Trees
 
 # Set by benchmarks/accuracy.py.
 TREES = 40  # In each fold. A model has those of all folds.
@@ -13,8 +15,9 @@ def _fit(training: Training) -> Trees:
     grower, task = Grower(training), training.task
     smallest = _SMALLEST_OF_NUMBERS if task.has_order else _SMALLEST_OF_CLASSES
     targets, tries = task.soft_targets(training.targets), _TRIES / training.penalty**0.5
+    bins = NO_BINS if task.has_order else np.unique(targets, False, True)[1].astype(np.int32)
     for _ in range(TREES):
-        grower.grow(targets, task.has_order, tries, smallest)
+        grower.grow(targets, bins, tries, smallest)
     return Trees(*grower.arrays())
 
 

@@ -43,7 +43,8 @@ def step(function: Any, **options: bool) -> Any:
 
     @cache
     def translated(arguments: tuple[Any, ...]) -> Any:
-        flags, target = compiler.Flags(), cpu_target.target_context
+        flags: Any = compiler.Flags()
+        target = cpu_target.target_context
         own = {"nopython": True, "no_cpython_wrapper": True}
         cpu_target.options.parse_as_flags(flags, _OPTIONS | own | options)
         flags.no_compile, library = True, _StepLibrary(target.codegen(), function.__name__)

@@ -10,7 +10,7 @@ at most √axes steps, which the screen's error allows for.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,7 +79,7 @@ def find_axes(
     """As many as make these queries cheapest, or None if a plain scan is cheaper still."""
     columns, (scale, error) = rows.shape[1], fit_grid(extent, 2.0)
 
-    def on_grid(points: Floats) -> NDArray[np.float32]:
+    def on_grid(points: Floats) -> NDArray[Any]:
         with np.errstate(over="ignore"):
             return np.clip((points - extent.centre) * scale, -1e6, 1e6).astype(np.float32) / _UNIT
 
@@ -144,7 +144,7 @@ def _round_rows(
         row, values, squares, clipped = rows[order[place]], whole.values[place], 0, 0
         for c in range(len(row)):
             steps = np.rint((row[c] - centre[c]) * scale)
-            values[c] = value = np.int32(min(max(steps, -reach), reach))
+            values[c] = value = int(np.int32(min(max(steps, -reach), reach)))
             squares, clipped = squares + value * value, clipped + (value != steps)
         for c in range(len(row), len(values)):
             values[c] = 0

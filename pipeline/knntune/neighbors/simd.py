@@ -130,6 +130,12 @@ def multiply_add(builder: Any, real: bool, a: Any, b: Any, c: Any) -> Any:
     return _call(builder, "fmuladd", a, b, c)
 
 
+@_operation(3)
+def if_at_most(builder: Any, real: bool, a: Any, b: Any, c: Any) -> Any:
+    """c where a ≤ b, and 0 elsewhere."""
+    return builder.select(_compare(builder, real, "<=", a, b), c, ir.Constant(a.type, None))
+
+
 @_operation(2, result=types.int64)
 def below(builder: Any, real: bool, a: Any, b: Any) -> Any:
     """A mask with bit i set where a[i] < b[i]."""
@@ -163,6 +169,23 @@ def repeat(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
         return _shuffle(builder, builder.load(address, align=1), [0] * vector.lanes)
 
     return vector(array, offset, lanes), emit
+
+
+@intrinsic
+def gather(_: Any, array: Any, offset: Any, places: Any) -> Any:
+    """The element at offset + places[i], in each lane i."""
+    vector = Vector(array.dtype, places.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = _address(context, builder, signature, args, Vector(array.dtype, 1))
+        start = builder.bitcast(start, context.get_value_type(array.dtype).as_pointer())
+        result = ir.Constant(context.get_value_type(vector), ir.Undefined)
+        for i in map(_I32, range(vector.lanes)):
+            element = builder.load(builder.gep(start, [builder.extract_element(args[2], i)]))
+            result = builder.insert_element(result, element, i)
+        return result
+
+    return vector(array, offset, places), emit
 
 
 @intrinsic

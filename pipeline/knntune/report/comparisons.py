@@ -11,7 +11,7 @@ import pandas as pd
 from knntune.model.candidate import Geometry, name_metric
 from knntune.scores.score import Score
 from knntune.tuning.result import StudyResult
-from knntune.tuning.trials import Trial
+from knntune.tuning.trials import Trial, ranked
 
 GRID_KS = 12  # As many as fit across the page.
 LISTED_CHOICES = 3  # The best ones, beside the winner's and the worst.
@@ -54,11 +54,6 @@ class Effect:
     @property
     def spread(self) -> float:
         return abs(self.choices[0][1] - self.choices[-1][1])
-
-
-def ranked(trials: Sequence[Trial]) -> list[Trial]:
-    """Best first, and the earlier of equals, as the study chooses."""
-    return sorted(trials, key=lambda trial: -trial.value)
 
 
 def leaders(trials: Sequence[Trial]) -> list[Trial]:

@@ -37,7 +37,7 @@ def plot_curve(study: StudyResult, name: str) -> Figure:
     if textbook is not best:
         curve = textbook.ks, textbook.curves[name]
         axes.plot(*curve, ".--", color=GREY, lw=1, ms=4, label="Textbook's curve")
-    if others := [trial for trial in study.trials if trial not in (best, textbook)]:
+    if others := [trial for trial in study.complete if trial not in (best, textbook)]:
         # One line with gaps. As a bare artist it leaves the scale to the curves that matter.
         xs, ys = np.hstack([([*t.ks, np.nan], [*t.curves[name], np.nan]) for t in others])
         line = Line2D(xs, ys, color=PALE, lw=0.8, marker="o" if one_k else "", zorder=0.9)

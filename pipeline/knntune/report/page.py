@@ -12,7 +12,7 @@ from knntune.datasets.identity import digest
 from knntune.report import comparisons
 from knntune.tasks.task import Review
 from knntune.tuning.assessment import WINNER, Assessment
-from knntune.tuning.trials import WHAT_DECIDES
+from knntune.tuning.trials import WHAT_DECIDES, ranked
 
 MOST_COLUMNS = 1000  # Keeps the page small enough to mail.
 MOST_WEIGHTS = 15
@@ -70,8 +70,8 @@ def render_page(
         plots={name: _data_uri(name, content) for name, content in plots.items()},
         grid=comparisons.score_grid(study),
         effects=comparisons.effects(study),
-        ranked=comparisons.ranked(study.trials),
-        leaders=comparisons.leaders(study.trials),
+        ranked=[*ranked(study.trials), *(trial for trial in study.trials if trial.pruned)],
+        leaders=comparisons.leaders(study.complete),
         columns=_columns(columns),
     )
 

@@ -20,6 +20,7 @@ def curves_table(trials: Sequence[Trial]) -> pd.DataFrame:
             | {"k": trial.ks}
             | trial.curves
             | _by_fold("error", trial.by_fold["error"])
+            | {"pruned": trial.pruned}
         )
         for trial in trials
     )

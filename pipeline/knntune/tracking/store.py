@@ -42,6 +42,7 @@ TRIAL = "trial"
 CANDIDATE = "knntune.candidate"
 WINNER = "winner"
 PROVISIONAL = "provisional"
+PRUNED = "pruned"
 # The tag of a blend's run, with its members' trials.
 BLEND = "blend"
 

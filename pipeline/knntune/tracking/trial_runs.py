@@ -10,7 +10,7 @@ from knntune.tracking import store
 from knntune.tracking.registry import log_scores
 from knntune.tracking.runs import curve, metrics, now, params
 from knntune.tuning.result import Blend
-from knntune.tuning.trials import SELECTION_SCORE, WHAT_DECIDES, Trial
+from knntune.tuning.trials import SELECTION_SCORE, WHAT_DECIDES, Trial, ranked
 
 # Of the curves. Left to the UI, several would look alike.
 _COLOURS = (
@@ -49,7 +49,7 @@ class TrialRuns:
 
     def crown(self, best: Trial, trials: list[Trial]) -> None:
         # Of equal trials the first wins, but MLflow lists the last first: raise it by one ulp.
-        tied = sum(trial.value == best.value for trial in trials) > 1
+        tied = sum(trial.value == best.value for trial in ranked(trials)) > 1
         raised = {SELECTION_SCORE: math.nextafter(best.value, math.inf)} if tied else {}
         if best.number not in (found := self._find()):  # The user has deleted it.
             self._stored = None
@@ -96,9 +96,11 @@ class TrialRuns:
             store.TRIAL: str(trial.number),
             store.COLOUR: colours[trial.number % len(colours)],
             store.CANDIDATE: json.dumps(trial.candidate.to_dict()),
-        } | ({store.PROVISIONAL: "true"} if trial.provisional else {})
+        }
+        marks = {store.PROVISIONAL: trial.provisional, store.PRUNED: trial.pruned}
+        tags |= {name: "true" for name, is_so in marks.items() if is_so}
         started = round(1000 * (trial.ended - trial.seconds))
-        name = f"trial {trial.number}: {trial.candidate.describe()}"
+        name = f"trial {trial.number}: {trial.describe()}"
         return MlflowClient().create_run(self._study.info.experiment_id, started, tags, name)
 
 
@@ -109,9 +111,12 @@ def list_numbers(members: list[tuple[Trial, float]]) -> str:
 def _fill(run_id: str, trial: Trial) -> None:
     client, candidate, ended = MlflowClient(), trial.candidate, round(1000 * trial.ended)
     # The UI sorts and plots parameters as text; as metrics, k and 1/p are finite numbers.
-    scores = metrics(trial.metrics | {"k": candidate.k, "inverse_p": 1 / candidate.p}, ended)
-    for name, values in trial.curves.items():
-        scores += curve(f"curve/{name}", trial.ks, values, ended)
+    values = trial.metrics | {"k": candidate.k, "inverse_p": 1 / candidate.p, "folds": trial.folds}
+    if trial.pruned:  # Nothing may rank it among those that had all folds.
+        del values[SELECTION_SCORE]
+    scores = metrics(values, ended)
+    for name, along_k in trial.curves.items():
+        scores += curve(f"curve/{name}", trial.ks, along_k, ended)
     command = f"knntune export {run_id} --out model-trial-{trial.number}-{run_id[:6]}"
     note = f"For this trial's model, run `{command}`\n\n{WHAT_DECIDES}"
     status = "FAILED"

@@ -14,7 +14,7 @@ from mlflow.entities import Run
 
 from knntune.model.candidate import Candidate
 from knntune.scores import scorecard
-from knntune.tracking.store import DIGEST, NOTE, SCORING, TRIAL, WINNER, trials_filter
+from knntune.tracking.store import DIGEST, NOTE, PRUNED, SCORING, TRIAL, WINNER, trials_filter
 from knntune.tuning.assessment import WINNER as TUNED
 from knntune.tuning.assessment import Assessment
 from knntune.tuning.trials import SELECTION_SCORE, WHAT_DECIDES
@@ -66,7 +66,8 @@ def _trials_view(study: Run, scoring: str) -> dict[str, Any]:
     """Flat and best first, with the settings, the scores and a chart of each curve."""
     card = scorecard(scoring)
     scores = [*(f"cv_{name}" for name in card.shown), SELECTION_SCORE]
-    widths = {f"tags.`{WINNER}`": 75, f"tags.`{TRIAL}`": 60, "params.`k`": 60, "params.`p`": 70}
+    widths = {f"tags.`{WINNER}`": 75, f"tags.`{TRIAL}`": 60, f"tags.`{PRUNED}`": 75}
+    widths |= {"params.`k`": 60, "params.`p`": 70}
     widths |= {f"metrics.`{name}`": max(100, 40 + 7 * len(name)) for name in scores}
     widths |= {f"params.`{name}`": 130 for name in Candidate().params if name not in ("k", "p")}
     curves = card.shown | card.curves

@@ -44,7 +44,10 @@ _SECONDS_PER_CELL = 5e-8  # To embed and index a cell of the table, or save it i
 _ESTIMATE_SECONDS, _RANKING_SECONDS = 1.5e-6, 1.1e-5
 
 # A trial scores this many rows, or as many as this many cycles search if that is more.
-USUAL_ROWS, _USUAL_CYCLES = 25_000, 5e9
+_USUAL_ROWS, _USUAL_CYCLES = 25_000, 5e9
+# Learning a metric costs each fold the same, however few rows it scores. So past this many rows a
+# trial takes so many folds, and scores no more than that or this share of them.
+_PLENTY_ROWS, _PLENTY_FOLDS, _PLENTY_SHARE = 10_000, 3, 0.2
 # Under a limit, a trial gets this many cycles for each second of it, so that about sixteen fit on
 # two cores; but it scores no fewer rows than these.
 _CYCLES_PER_SECOND, _FEWEST_ROWS = 6e7, 1000
@@ -151,19 +154,34 @@ class Reserve:
 
 
 def choose_sample(
-    dataset: Dataset, settings: StudySettings, scope: Scope, references: int, n_studies: int
+    dataset: Dataset,
+    settings: StudySettings,
+    scope: Scope,
+    references: int,
+    offered: int,
+    n_studies: int,
 ) -> Sample:
     """For folds that train on so many `references`, in one of `n_studies` that share the time."""
-    seconds = (settings.time_limit or math.inf) / n_studies
-    query = _query_cycles(dataset, settings.scorecard.chosen, scope, references)
+    seconds, score = (settings.time_limit or math.inf) / n_studies, settings.scorecard.chosen
+    query = _query_cycles(dataset, score, scope, references)
+    usual = usual_sample(offered, score, scope.learns)
     scored = min(
-        max(USUAL_ROWS, _USUAL_CYCLES / query),
+        usual.scored if usual.folds else max(usual.scored, _USUAL_CYCLES / query),
         max(_FEWEST_ROWS, seconds * _CYCLES_PER_SECOND / query),
     )
     width = count_features(dataset, learned=True) + _PAIR_OVERHEAD
     affordable = math.sqrt(seconds * _PAIRS_PER_SECOND / width)
-    learned = min(MOST_LEARNED, max(_FEWEST_LEARNED, affordable))
-    return Sample(settings.validation_rows or _rounded(scored), _rounded(learned))
+    learned = _rounded(min(MOST_LEARNED, max(_FEWEST_LEARNED, affordable)))
+    if settings.validation_rows:
+        return Sample(settings.validation_rows, learned)
+    return Sample(_rounded(scored), learned, usual.folds if scored == usual.scored else None)
+
+
+def usual_sample(offered: int, score: Score, learns: bool) -> Sample:
+    """Of so many validation rows. A score that may rest on a rare class has no plenty of them."""
+    if not learns or score.needs_rule or score.ranks_rows:
+        return Sample(_USUAL_ROWS)
+    return Sample(min(max(_PLENTY_ROWS, _PLENTY_SHARE * offered), _USUAL_ROWS), folds=_PLENTY_FOLDS)
 
 
 def _query_cycles(dataset: Dataset, score: Score, scope: Scope, references: int) -> float:

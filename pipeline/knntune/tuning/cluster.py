@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Protocol
 
 from knntune.errors import UserError
-from knntune.evaluation.curves import Curve, Evaluator
+from knntune.evaluation.curves import Evaluator, FoldScores
 from knntune.learners.embedding import Embedding
 from knntune.model.candidate import Geometry
 
@@ -18,7 +18,7 @@ class Scorer(Protocol):
     """What a study asks of its `Evaluator`, or of the workers that hold copies of it."""
 
     def expect(self, searches: Sequence[tuple[Geometry, list[int]]]) -> None: ...
-    def curves(self, geometry: Geometry, ks: list[int]) -> list[Curve]: ...
+    def score(self, geometry: Geometry, ks: list[int], folds: slice) -> list[FoldScores]: ...
     def embeddings(self, geometry: Geometry) -> list[Embedding]: ...
 
 

@@ -18,9 +18,10 @@ from optuna.storages.journal import JournalFileBackend
 
 from knntune.errors import UserError
 
-# Format 2 adds which rows belong together, and format 3 the task, sample weights and the sampler.
+# Format 2 adds which rows belong together, format 3 the task, sample weights and the sampler, and
+# format 4 pruning.
 # `workflow/stored.py` migrates an older job, and `trials.py` an older trial.
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 _JOB = "knntune"  # Among the attributes of the first study.
 

@@ -21,9 +21,10 @@ from optuna.trial import TrialState, create_trial
 from knntune.learners import LEARNERS
 from knntune.model.candidate import Geometry, name_metric
 from knntune.tuning.journal import new_study, quietly
+from knntune.tuning.pruning import LEARNING, Pruner
 from knntune.tuning.space import Range, Scope
 from knntune.tuning.study_settings import StudySettings
-from knntune.tuning.trials import Trial
+from knntune.tuning.trials import Trial, outcome
 
 # Each learner gets an opening: these first, by what they tend to gain. Maps are learned for p=2,
 # so two of the others also try the other exact powers.
@@ -62,13 +63,19 @@ class Proposer:
     """Proposes each geometry at most once."""
 
     def __init__(
-        self, scope: Scope, settings: StudySettings, store: optuna.Study, trials: Sequence[Trial]
+        self,
+        scope: Scope,
+        settings: StudySettings,
+        store: optuna.Study,
+        trials: Sequence[Trial],
+        pruner: Pruner,
     ) -> None:
         self._scope, self._settings, self._store = scope, settings, store
         self._distributions = {n: _distribution(n, each) for n, each in scope.settings.items()}
-        self._study = new_study(make_sampler(settings, 0))
+        self._study = new_study(make_sampler(settings, 0), pruner=pruner)
         self._asked: dict[Geometry, optuna.Trial] = {}
         self._best: dict[Geometry, float] = {}  # For each geometry that has been searched.
+        self._reported: set[tuple[Geometry, int]] = set()
         for trial in trials:
             self.tell(trial)
         stored = store.user_attrs.get(_ROUND)
@@ -90,24 +97,38 @@ class Proposer:
                 self._store.set_user_attr(_ROUND, plain)
         return list(self._asked)
 
+    def prunes(self, geometry: Geometry, folds: int, value: float) -> bool:
+        """Whether an upcoming geometry should stop, whose first folds give this value."""
+        self._report(geometry, {folds: value})
+        return self._asked[geometry].should_prune()
+
     def tell(self, trial: Trial) -> None:
         """Trial 0 is held to the textbook's k, so its geometry stays open for a better point."""
         if trial.number == 0 and len(self._scope.ks) * len(self._scope.votes) > 1:
             return
-        geometry, k = trial.candidate.geometry, trial.candidate.k
-        self._best[geometry] = max(trial.value, self._best.get(geometry, -math.inf))
-        if asked := self._asked.pop(geometry, None):
-            asked.suggest_int(
-                "k", k, k, step=2
-            )  # It is read off the curve, so no sampler draws it.
-            self._study.tell(asked, trial.value)
+        geometry, k, told = trial.candidate.geometry, trial.candidate.k, outcome(trial)
+        value = -math.inf if trial.pruned else trial.value
+        self._best[geometry] = max(value, self._best.get(geometry, -math.inf))
+        if geometry in self._asked:
+            self._report(geometry, trial.early_values)
+            asked = self._asked.pop(geometry)
+            asked.suggest_int("k", k, k, step=2)  # It is read off the curve, so is never drawn.
+            self._study.tell(asked, None if trial.pruned else trial.value, told["state"])
         else:
             params, distributions = self._as_drawn(geometry)
             distributions["k"] = IntDistribution(k, k, step=2)
-            told = create_trial(
-                params=params | {"k": k}, distributions=distributions, value=trial.value
-            )
-            self._study.add_trial(told)
+            told |= {
+                "params": params | {"k": k},
+                "user_attrs": {LEARNING: geometry.metric_learning},
+            }
+            self._study.add_trial(create_trial(distributions=distributions, **told))
+
+    def _report(self, geometry: Geometry, early_values: dict[int, float]) -> None:
+        (asked := self._asked[geometry]).set_user_attr(LEARNING, geometry.metric_learning)
+        for folds, value in early_values.items():
+            if (geometry, folds) not in self._reported:
+                self._reported.add((geometry, folds))
+                asked.report(value, folds)
 
     def as_stored(self, trial: Trial) -> tuple[dict[str, Any], dict[str, Any]]:
         """A trial's parameters and their distributions, as Optuna's plots should see them.

@@ -12,7 +12,7 @@ from knntune.datasets.dataset import Dataset
 from knntune.errors import UserError
 from knntune.evaluation.blending import blended, held_out, out_of_fold, score_blend
 from knntune.evaluation.curves import Evaluator
-from knntune.evaluation.sampling import Fold, Sample
+from knntune.evaluation.sampling import Fold
 from knntune.evaluation.splits import Rows, make_folds
 from knntune.learners.embedding import Embedding
 from knntune.learners.lineage import MOST_LEARNED, MOST_SCALED
@@ -21,7 +21,7 @@ from knntune.model.candidate import Candidate, Geometry, describe_blend
 from knntune.model.fitted import Member, Model, Origin, average_folds, embedder
 from knntune.tasks.task import Floats, Predictions, Task
 from knntune.threads import count_threads
-from knntune.tuning.budget import FINAL_REFIT, USUAL_ROWS, Budget
+from knntune.tuning.budget import FINAL_REFIT, Budget, usual_sample
 from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import Trial
 
@@ -68,6 +68,11 @@ class StudyResult:
     def members(self) -> list[tuple[Trial, float]]:
         """Of the model that ships, with their shares."""
         return self.blend.members if self.blend else [(self.best, 1.0)]
+
+    @property
+    def complete(self) -> list[Trial]:
+        """The trials that were scored on all folds, so that they can be compared."""
+        return [trial for trial in self.trials if not trial.pruned]
 
     def describe(self) -> str:
         return describe_blend([(trial.candidate, share) for trial, share in self.members])
@@ -164,9 +169,9 @@ def fit_members(
             f"The model's k is {k}, and a fold of this table has only {fewest:,} rows. Give more "
             "rows, or tune anew."
         )
-    evaluator = Evaluator(
-        dataset, splits, [], dataset.task.default_score, threads, Sample(USUAL_ROWS)
-    )
+    learns = any(each.metric_learning != "none" for each, _ in members)
+    sample = usual_sample(sum(len(valid) for _, valid in own), settings.scorecard.chosen, learns)
+    evaluator = Evaluator(dataset, splits, [], dataset.task.default_score, threads, sample)
     on, relearns = (dataset, evaluator.folds), len(splits[-1][0]) < MOST_LEARNED
 
     embed = embedder(dataset)

@@ -5,6 +5,7 @@ A task's smooth score, such as Brier's, hears from every row and is far steadier
 uses both. A ranking rests on the few rows of a rare class, and is steadied alike.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,14 @@ class Selector:
 
     def value(self, metrics: dict[str, float]) -> float:
         return self._weigh(metrics[f"cv_{self._score.name}"], metrics[f"cv_{self._smooth.name}"])
+
+    def loss(self, value: float, rows: int) -> tuple[float, float]:
+        """How far a value is from perfect, and roughly the standard error of that, as a share."""
+        perfect = self._score.bounds[self._score.larger_is_better]
+        loss = max(0.0, self._weigh(perfect, 0.0) - value)
+        # Rare mistakes come by chance, like any count.
+        events = rows if self._score.unit == "target" else rows * min(1.0, loss)
+        return loss, 1 / math.sqrt(max(events, 1e-9))
 
     def best(self, curves: list[Curve], other_than: Candidate | None = None) -> Point:
         """Among equals, the one with the best smooth score."""

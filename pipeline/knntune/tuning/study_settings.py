@@ -36,6 +36,8 @@ class StudySettings(BaseModel):
     selection: Literal["auto", "robust", "score"] = "auto"
     # Which chooses the trials after the first few. From Python, also any of Optuna's samplers.
     sampler: Any = "random"
+    # Where metrics are learned, stop a trial after its first folds if it is behind.
+    prune: bool = True
     # The most trials that the final model blends. With 1, it is the best trial alone.
     max_members: int = Field(default=3, ge=1)
     # "auto" keeps related rows on one side of every split, and "random" shuffles them regardless.

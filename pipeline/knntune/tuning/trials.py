@@ -1,12 +1,13 @@
 """A trial, and how it is kept in Optuna: whole, so that a study can go on from its trials alone."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from optuna.trial import FrozenTrial, create_trial
+from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from knntune.model.candidate import Candidate
 
@@ -45,6 +46,32 @@ class Trial(Point):
     ended: float = 0.0  # In seconds since 1970.
     # Its range of k was still growing when time ran out. It may win, but a resume runs it again.
     provisional: bool = False
+    # It was stopped after its first folds, so its scores are of those alone, and it cannot win.
+    pruned: bool = False
+    # The value of its best point on its first folds, by their number, at each look of the pruner.
+    early_values: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def folds(self) -> int:
+        return len(self.by_fold["error"])
+
+    def describe(self) -> str:
+        stopped = f" (pruned after {self.folds} fold{'s' * (self.folds > 1)})"
+        return self.candidate.describe() + stopped * self.pruned
+
+
+def ranked(trials: Iterable[Trial]) -> list[Trial]:
+    """Those that may win: best first, and the earlier of equals."""
+    return sorted((trial for trial in trials if not trial.pruned), key=lambda trial: -trial.value)
+
+
+def outcome(trial: Trial) -> dict[str, Any]:
+    """As Optuna's `create_trial` takes it."""
+    return {
+        "state": TrialState.PRUNED if trial.pruned else TrialState.COMPLETE,
+        "value": trial.value,
+        "intermediate_values": trial.early_values,
+    }
 
 
 def to_optuna(trial: Trial, params: dict[str, Any], distributions: dict[str, Any]) -> FrozenTrial:
@@ -56,9 +83,9 @@ def to_optuna(trial: Trial, params: dict[str, Any], distributions: dict[str, Any
     stored = create_trial(
         params=params,
         distributions=distributions,
-        value=trial.value,
         user_attrs=trial.metrics,
         system_attrs={_RECORD: record},
+        **outcome(trial),
     )
     stored.datetime_complete = ended = datetime.fromtimestamp(trial.ended)
     stored.datetime_start = ended - timedelta(seconds=trial.seconds)
@@ -73,6 +100,8 @@ def from_optuna(stored: FrozenTrial) -> Trial:
         number=stored.number,
         seconds=record["seconds"],
         ended=record["ended"],
+        pruned=stored.state == TrialState.PRUNED,
+        early_values={int(folds): value for folds, value in stored.intermediate_values.items()},
     )
 
 

@@ -34,6 +34,8 @@ def migrated(job: dict[str, Any]) -> dict[str, Any]:
             job["settings"]["study"]["selection"] = "score"
         job["settings"]["space"]["penalty"] = [1.0]
         job |= {name: job[name] and job[name] | {"weights": None} for name in ("data", "test")}
+    if job["format_version"] < 4:
+        job["settings"]["study"]["prune"] = False
     return job
 
 

@@ -71,7 +71,6 @@ class DaskCluster:
             DaskScorer(
                 self._client,
                 self._result,
-                evaluator,
                 [(name, study, fold) for fold in range(len(evaluator.folds))],
             )
             for study, evaluator in enumerate(evaluators)

@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from distributed import Client, Future
 
-from knntune.evaluation.curves import Curve, Evaluator
+from knntune.evaluation.curves import FoldScores
 from knntune.learners.embedding import Embedding
 from knntune.learners.lineage import Step
 from knntune.model.candidate import Geometry
@@ -23,11 +23,10 @@ class DaskScorer:
         self,
         client: Client,
         result: Callable[[Future], Any],
-        evaluator: Evaluator,
         places: list[worker.Place],
     ) -> None:
         self._client, self._result = client, result
-        self._evaluator, self._places = evaluator, places
+        self._places = places
         self._fits: dict[Step, list[Future]] = {}
         self._searches: dict[_Search, list[Future]] = {}
         self._priorities = count(0, -1)  # Trials end in their order, as the study needs them.
@@ -37,11 +36,18 @@ class DaskScorer:
             search: self._searches.get(search) or self._start(*search, next(self._priorities))
             for search in ((geometry, tuple(ks)) for geometry, ks in searches)
         }
+        # The other folds of a pruned trial need no fit.
+        wanted = {geometry.step for geometry, _ in searches}
+        self._fits = {
+            step: fits
+            for step, fits in self._fits.items()
+            if step in wanted or all(map(Future.done, fits))
+        }
 
-    def curves(self, geometry: Geometry, ks: list[int]) -> list[Curve]:
+    def score(self, geometry: Geometry, ks: list[int], folds: slice) -> list[FoldScores]:
         # If the range of k has grown, this goes ahead of all that is expected.
         scores = self._searches.get((geometry, tuple(ks))) or self._start(geometry, ks, 1)
-        return self._evaluator.average(geometry, ks, [*map(self._result, scores)])
+        return [*map(self._result, scores[folds])]
 
     def embeddings(self, geometry: Geometry) -> list[Embedding]:
         return [self._result(fit).embedding for fit in self._fit(geometry.step, 1)]
