@@ -1,5 +1,7 @@
 """The `knntune` command: arguments in; progress, messages and an exit status out."""
 
+import atexit
+import gc
 import logging
 import os
 import shlex
@@ -24,10 +26,14 @@ MLFLOW_DEFAULTS = {
 }
 # These would print a traceback before each failure that we explain.
 NOISY_LOGGERS = ("mlflow.store.db.utils", "distributed.client", "distributed.batched", "asyncio")
+# Python looks for cycles after so many new objects. Its own 700 cost a fifth of the imports' time.
+YOUNG_OBJECTS = 200_000
 
 
 def main(arguments: Sequence[str] | None = None, launcher: Sequence[str] | None = None) -> None:
     """`launcher` starts this program where `knntune` is not on PATH; next steps are spelt so."""
+    gc.set_threshold(YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # Or the exit spends a second on freeing each library's objects.
     for name, value in MLFLOW_DEFAULTS.items():
         os.environ.setdefault(name, value)
     for name in NOISY_LOGGERS:

@@ -6,30 +6,21 @@ arguments and the machine, and does not say under which name the package was imp
 """
 
 import hashlib
-import os
 import pickle
 import sys
-from contextlib import suppress
 from functools import cache
 from io import BytesIO
 from pathlib import Path
-from secrets import token_hex
 from typing import Any
 
 import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
-from numba.misc.appdirs import AppDirs
+
+from knntune.caching import cache_folder, keep
 
 PACKAGE = __name__.partition(".")[0]
-
-
-def cache_folder() -> Path:
-    """For all that knntune makes once and can make again."""
-    if given := os.environ.get("NUMBA_CACHE_DIR"):
-        return Path(given, "knntune")
-    return Path(AppDirs("knntune", appauthor=False).user_cache_dir)
 
 
 @cache
@@ -66,13 +57,8 @@ class KernelCache(NullCache):
         return CompileResult._rebuild(context, *saved)
 
     def save_overload(self, arguments: Any, compiled: Any) -> None:
-        file = self._file(arguments, compiled.target_context)
-        draft = file.with_suffix(f".{token_hex(4)}")
-        with suppress(OSError):
-            file.parent.mkdir(parents=True, exist_ok=True)
-            with draft.open("wb") as stream:
-                _Pickler(stream).dump(compiled._reduce())
-            draft.replace(file)
+        _Pickler(stream := BytesIO()).dump(compiled._reduce())
+        keep(self._file(arguments, compiled.target_context), stream.getvalue())
 
     def _file(self, arguments: Any, context: Any) -> Path:
         machine = context.codegen().magic_tuple(), numba.__version__, sys.version_info[:2]

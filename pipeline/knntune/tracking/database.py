@@ -1,4 +1,4 @@
-"""The two changes that MLflow has no call for, made in its SQLite file.
+"""The few changes that MLflow has no call for, made in its SQLite file.
 
 The tables and their columns are MLflow's private ground, and nothing else here names them.
 `tests/tracking/test_moving.py` and `tests/workflow/test_resume.py` fail if they change.
@@ -37,6 +37,13 @@ def forget_params(run_id: str, names: list[str]) -> bool:
             database.executemany(statement, [(run_id, name) for name in names])
         return True
     return not names
+
+
+def forget_experiments(file: Path) -> None:
+    """Of a new store, whose only one names a folder. MLflow makes it again where it is used."""
+    with _opened(file) as database:
+        database.execute("PRAGMA secure_delete = ON")
+        database.execute("DELETE FROM experiments")
 
 
 def artifact_places(file: Path) -> list[str]:

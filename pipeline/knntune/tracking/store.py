@@ -3,7 +3,7 @@
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,8 +15,9 @@ from mlflow.entities import Run, ViewType
 from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
+from knntune.caching import cache_folder, keep
 from knntune.errors import UserError, exhaustion
-from knntune.tracking.database import sqlite_file
+from knntune.tracking.database import forget_experiments, sqlite_file
 from knntune.tracking.moving import follow_move
 from knntune.tuning.trials import SELECTION_SCORE
 
@@ -69,20 +70,29 @@ def create_sqlite_store() -> None:
     """Whole or not at all: killed while it makes its tables, MLflow leaves a file of no use."""
     if (file := sqlite_file()) and file.name and not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
-        # MLflow keeps its file open, and Windows lets no open file be renamed or removed.
-        with (
-            TemporaryDirectory(ignore_cleanup_errors=True) as elsewhere,
-            TemporaryDirectory(prefix=".knntune-", dir=file.parent) as scratch,
-        ):
-            made, draft = Path(elsewhere, file.name), Path(scratch, file.name)
-            MlflowClient(URL.create("sqlite", database=str(made)).render_as_string())
-            with closing(sqlite3.connect(made)) as source, closing(sqlite3.connect(draft)) as copy:
-                source.backup(copy)
+        with TemporaryDirectory(prefix=".knntune-", dir=file.parent) as scratch:
+            _write_empty_store(draft := Path(scratch, file.name))
             lock = Path(f"{file}.lock")
             with FileLock(lock):  # Another study may have made one meanwhile.
                 if not file.exists():
                     draft.rename(file)
             lock.unlink(missing_ok=True)
+
+
+def _write_empty_store(file: Path) -> None:
+    """MLflow takes a second to make its tables, so a copy is kept for each of its versions."""
+    kept = cache_folder() / f"mlflow-{mlflow.__version__}.db"
+    with suppress(OSError):
+        shutil.copyfile(kept, file)
+        return
+    # MLflow keeps its file open, and Windows lets no open file be renamed or removed.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as elsewhere:
+        made = Path(elsewhere, file.name)
+        MlflowClient(URL.create("sqlite", database=str(made)).render_as_string())
+        with closing(sqlite3.connect(made)) as source, closing(sqlite3.connect(file)) as copy:
+            source.backup(copy)
+    forget_experiments(file)
+    keep(kept, file.read_bytes())
 
 
 def existing_store() -> MlflowClient:
