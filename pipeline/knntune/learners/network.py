@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from knntune.learners.descent import Adam, Points, schedule
+from knntune.learners.descent import LARGEST_BATCH, Adam, Points, schedule
 from knntune.learners.embedding import Transform
 from knntune.learners.learner import Training
 from knntune.learners.products import multiply
@@ -40,7 +40,11 @@ class Network(Transform):
         self, x: Reals, product: Callable[..., Reals] = _by_blas, dropout: Reals | None = None
     ) -> tuple[Reals, Reals]:
         """The image of x, and the hidden layer's activations."""
-        activations = np.maximum(product(x, self.hidden) + self.biases, 0)
+        if not len(self.biases):
+            return product(x, self.direct), x[:, :0]
+        activations = product(x, self.hidden)
+        activations += self.biases
+        np.maximum(activations, 0, out=activations)
         if dropout is not None:
             activations *= dropout
         return product(activations, self.output, product(x, self.direct)), activations
@@ -85,20 +89,25 @@ def _descend(training: Training, start: Points, relu_units: int, steps: int) -> 
     net = Network(direct := start.copy(), hidden, biases, output)  # It is moved in place.
     size, penalty = float(np.linalg.norm(start)), _PENALTY * training.penalty / observations
     adams = [Adam() for _ in range(4)]
+    # Each step's noise is a stretch of these, which is far quicker than drawing it.
+    jitter = _JITTER * (training.penalty / observations) ** 0.5
+    jitters = jitter * rng.standard_normal(2 * min(rows, LARGEST_BATCH) * width, np.float32)
+    kept = rng.random(2 * min(rows, LARGEST_BATCH) * relu_units, np.float32) > _DROPOUT
+    dropouts = kept / np.float32(1 - _DROPOUT)
+
+    def some(noise: Points, rows: int, width: int) -> Points:
+        return noise[rng.integers(len(noise) // 2 + 1) :][: rows * width].reshape(rows, width)
+
     for pace, batch in schedule(steps, training.batches()):
-        rate, x = pace * _RATE, inputs[batch.rows]
-        x += (
-            _JITTER
-            * (training.penalty / observations) ** 0.5
-            * rng.standard_normal(x.shape, np.float32)
-        )
-        kept = rng.random((len(x), relu_units), np.float32) > _DROPOUT
-        image, activations = net.forward(x, dropout=kept / np.float32(1 - _DROPOUT))
+        rate, x = pace * _RATE, inputs.take(batch.rows, axis=0)
+        x += some(jitters, *x.shape)
+        image, activations = net.forward(x, dropout=some(dropouts, len(x), relu_units))
         slope = batch.loss(image)[1]
         step = adams[0].step(x.T @ slope + penalty * (direct - start / 2))
         direct -= 1.25 * rate * size / direct.size**0.5 * step
         if relu_units:
-            inner = (slope @ output.T) * (activations > 0)
+            inner = slope @ output.T
+            inner *= activations > 0
             step = adams[1].step(activations.T @ slope + penalty * output)
             output -= rate * size / output.size**0.5 * step
             hidden -= 2 * rate / width**0.5 * adams[2].step(x.T @ inner + penalty * hidden)

@@ -218,7 +218,7 @@ class Proposer:
             options, value = self._scope.options(name, vars(geometry)), getattr(geometry, name)
             if isinstance(options, Range):
                 params |= {name: value} if value < math.inf else {}
-            elif len(options) > 1:
+            elif len(options) > 1 and value in everything:  # An older release may have had more.
                 params[name] = self._distributions[name].choices[everything.index(value)]
         return params, {name: self._distributions[name] for name in params}
 

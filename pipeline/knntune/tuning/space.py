@@ -21,6 +21,7 @@ from pydantic import (
 from knntune.datasets.dataset import Dataset
 from knntune.errors import UserError, suggest
 from knntune.learners import LEARNERS
+from knntune.learners.features import count_features
 from knntune.learners.scaling import Scaler
 from knntune.model.candidate import FIXED_P, Function, Geometry, Metric, Similarity
 from knntune.neighbors.costs import INTEGER_POWERS
@@ -33,7 +34,7 @@ _CLASS_WEIGHTS = {name for task in TASKS.values() for name in task.class_weights
 _ROUND_VALUES = {"p": (2.0, 1.0, math.inf), "penalty": (1.0,)}  # The usual one comes first.
 _LEAST_RANGE = 31  # Curves reach at least this k, as small tables often do best far above √N.
 _LARGEST_DRAWN = 8.0  # Beyond it, p hardly differs from infinity.
-_LARGE_SEARCH = 3e10  # Rows x rows x columns: a search at a fractional p then takes seconds.
+_LARGE_SEARCH = 3e10  # Rows x rows x features: a search at a fractional p then takes seconds.
 _MOST_RANGE = 4095  # Where labels are nearly noise, the range would grow to the whole table.
 
 
@@ -236,7 +237,11 @@ def _settings(dataset: Dataset, space: Space, rows: int) -> dict[str, Any]:
             and _suits(name, kinds, dataset)
         ]
     has_numbers = bool(kinds & {"numeric", "datetime"})
-    powers = list(INTEGER_POWERS) if rows**2 * dataset.values.shape[1] > _LARGE_SEARCH else space.p
+    powers = (
+        list(INTEGER_POWERS)
+        if rows**2 * count_features(dataset, False) > _LARGE_SEARCH
+        else space.p
+    )
     return {
         "metric": metrics,
         "metric_learning": learnings,
