@@ -18,6 +18,7 @@ from knntune.halting import Stop
 from knntune.tables.frames import is_frame, to_pandas
 from knntune.tracking.runs import without_autologging
 from knntune.workflow import tune as workflow
+from knntune.workflow.head_start import head_start
 from knntune.workflow.jobs import Request
 from knntune.workflow.settings import Settings, load_settings
 
@@ -59,12 +60,13 @@ def tune(
         _table(table), _table(test), settings, resume, scheduler, Path(out) if out else None
     )
     with (
+        head_start() as ahead,
         _logging_as_found(),
         without_autologging(),
         progress_bar("Starting", stop=stop) as bar,
         winding_up(stop, lambda: bar.has_winner),
     ):
-        outcome = workflow.tune(request, bar, stop, started)
+        outcome = workflow.tune(request, bar, stop, started, ahead)
     if outcome.refusal:
         raise outcome.refusal
     model = load(outcome.out or outcome.model_uri)

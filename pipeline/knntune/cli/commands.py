@@ -12,6 +12,7 @@ from knntune.cli.signals import INTERRUPTED, winding_up
 from knntune.cli.terminal import make_console, print_lines, print_sentences
 from knntune.errors import UserError
 from knntune.halting import Stop
+from knntune.workflow.head_start import head_start
 
 app = Typer(
     help="Tune a k-nearest-neighbour model, compare the trials in MLflow, use the model.",
@@ -99,6 +100,7 @@ def tune(
 ) -> None:
     """Search for the best k-NN model, test it, and log it all to MLflow."""
     started, stop = monotonic(), Stop()  # First, as the imports are part of the time.
+    ahead = context.with_resource(head_start())
     from knntune.workflow.settings import load_settings
 
     settings = load_settings(
@@ -133,7 +135,7 @@ def tune(
             from knntune.workflow.tune import tune
 
             request = Request(data, test, settings, resume, scheduler, out)
-            outcome = tune(request, bar, stop, started)
+            outcome = tune(request, bar, stop, started, ahead)
         program = context.find_root().command_path
         summary.show_outcome(make_console(stderr=as_json), outcome, program)
         if as_json:

@@ -71,11 +71,10 @@ def baseline_estimates(
     with warnings.catch_warnings():
         # A baseline is taken as it comes: advice on mending it would only puzzle the user.
         warnings.simplefilter("ignore")
-        return {
-            task.constant_rival: constant,
-            task.linear_rival: _linear(linear, train, references, queries),
-            FOREST: _forest(forest.set_params(n_jobs=n_jobs), train, references, queries, seed),
-        }
+        with one_blas_thread():  # More only slow such thin products down.
+            by_line = _linear(linear, train, references, queries)
+        by_forest = _forest(forest.set_params(n_jobs=n_jobs), train, references, queries, seed)
+    return {task.constant_rival: constant, task.linear_rival: by_line, FOREST: by_forest}
 
 
 def baseline_rules(train: Dataset, aim: Aim, *, seed: int, n_jobs: int) -> dict[str, Task]:

@@ -95,7 +95,7 @@ def _descend(training: Training, start: Points, relu_units: int, steps: int) -> 
     kept = rng.random(2 * min(rows, LARGEST_BATCH) * relu_units, np.float32) > _DROPOUT
     dropouts = kept / np.float32(1 - _DROPOUT)
 
-    def some(noise: Points, rows: int, width: int) -> Points:
+    def some(noise: Reals, rows: int, width: int) -> Points:
         return noise[rng.integers(len(noise) // 2 + 1) :][: rows * width].reshape(rows, width)
 
     for pace, batch in schedule(steps, training.batches()):

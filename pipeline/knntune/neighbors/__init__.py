@@ -53,6 +53,15 @@ def kneighbors(
     return found.distances, found.indices
 
 
+def rehearse_scan() -> None:
+    """Search a few rows, which compiles the scan if it is not in the cache."""
+    kneighbors(np.eye(2), np.eye(2), 1, algorithm="brute", n_jobs=1)
+
+
+def rehearse_tree() -> None:
+    kneighbors(np.eye(2), np.eye(2), 1, algorithm="kd_tree", n_jobs=1)
+
+
 def check_search(p: object, algorithm: object) -> None:
     if not isinstance(p, Real) or not float(p) > 0:
         raise UserError(f"p must be a number above 0, or infinity, not {p!r}.")

@@ -1,6 +1,7 @@
 """The plot of a score against k."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,15 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from knntune.report.canvas import BLUE, EDGE, GREY, INK, ORANGE, PALE, WIDTH, add_axes, new_figure
-from knntune.tuning.result import StudyResult
+from knntune.scores.score import Score
+from knntune.tuning.trials import Trial, ranked
 
 LEFT, BOTTOM, HEIGHT = 0.8, 1.25, 2.3
 
 
-def plot_curve(study: StudyResult, name: str) -> Figure:
+def plot_curve(trials: Sequence[Trial], name: str, score: Score, tuning_rows: int) -> Figure:
     """The winner's curve with its spread over the folds, in front of the other trials'."""
-    best, textbook, tuning_rows = study.best, study.trials[0], len(study.rows)
-    score = study.settings.scorecard.curves[name]
+    best, textbook = ranked(trials)[0], trials[0]
     title, winner = (
         f"{score.heading} against k, on the folds",
         f"Winner: {best.candidate.describe()}",
@@ -37,7 +38,7 @@ def plot_curve(study: StudyResult, name: str) -> Figure:
     if textbook is not best:
         curve = textbook.ks, textbook.curves[name]
         axes.plot(*curve, ".--", color=GREY, lw=1, ms=4, label="Textbook's curve")
-    if others := [trial for trial in study.complete if trial not in (best, textbook)]:
+    if others := [trial for trial in trials if trial not in (best, textbook)]:
         # One line with gaps. As a bare artist it leaves the scale to the curves that matter.
         xs, ys = np.hstack([([*t.ks, np.nan], [*t.curves[name], np.nan]) for t in others])
         line = Line2D(xs, ys, color=PALE, lw=0.8, marker="o" if one_k else "", zorder=0.9)

@@ -1,11 +1,12 @@
 """The plot of which columns mattered."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from knntune.report.canvas import BLUE, EDGE, GREY, INK, add_axes, fit_names, new_figure
-from knntune.tables.schema import Schema
 
 TITLE = "Column weights"
 MOST_COLUMNS = 30  # What can be read at a glance.
@@ -13,7 +14,7 @@ WIDTH, ROW, BOTTOM, GAP, RIGHT, BARS = 8.0, 0.22, 0.6, 0.1, 2.2, 3.0
 
 
 def plot_weights(
-    schema: Schema, weights: NDArray[np.float64], fold_weights: NDArray[np.float64]
+    columns: Sequence[str], weights: NDArray[np.float64], fold_weights: NDArray[np.float64]
 ) -> Figure:
     """A bar for each of the heaviest columns, with a dot for its weight in each fold."""
     if np.all(weights == 1) and np.all(fold_weights == 1):
@@ -22,7 +23,7 @@ def plot_weights(
 
     shown = np.lexsort((-fold_weights.mean(axis=0), -weights))[:MOST_COLUMNS]
     rows, in_folds = np.arange(len(shown)), fold_weights[:, shown]
-    names, widest = fit_names(np.array(schema.names, object)[shown])
+    names, widest = fit_names(np.array(columns, object)[shown])
     kept = np.count_nonzero(weights)
     subtitle = f"{kept:,} kept and {len(weights) - kept:,} dropped as useless."
     if len(shown) < len(weights):

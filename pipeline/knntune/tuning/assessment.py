@@ -1,7 +1,7 @@
 """Predict rows that influenced nothing with the winner and its rivals, and say what that shows."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -24,15 +24,18 @@ from knntune.evaluation.intervals import error_interval, find_clusters, score_in
 from knntune.evaluation.leaks import describe_leaks, find_leaks
 from knntune.evaluation.sampling import Sample
 from knntune.evaluation.splits import Rows, make_folds
+from knntune.learners.features import count_features
 from knntune.scores import Scorecard
 from knntune.scores.score import Score
-from knntune.tables.encoded import Inputs
+from knntune.second_process import Pending, SecondProcess
 from knntune.tasks.task import Floats, Predictions, Targets
 from knntune.threads import count_threads
 from knntune.tuning.budget import SHUFFLED_FOLDS, TEST_REFIT, Budget
 from knntune.tuning.result import RUSHED, Refit, StudyResult
+from knntune.tuning.study_settings import StudySettings
 
 Answered = dict[str, tuple[Floats, Targets]]  # Each model's estimates and decisions for some rows.
+Baselines = Callable[[], list[dict[str, Floats]]]  # Their estimates, for each split's test rows.
 
 WINNER = "tuned k-NN"
 # In nested folds each row also trains the others' models, so their errors vary together, and the
@@ -49,6 +52,7 @@ _FIRST_ROWS, _BLOCK_ROWS = 1000, 2000
 # The figure for shuffled folds is only for comparison, so it is rough: it takes as many folds as
 # hold the first number of rows, scores no more than the second, and learns from the third.
 _FEWEST_SCORED, _MOST_SCORED, _MOST_LEARNED = 200, 2000, 4000
+_MOST_SENT = 1e7  # Cells, to a second process. On a larger table the baselines are a small share.
 _SHUFFLED_KS = range(1, 32, 2)
 
 
@@ -106,12 +110,36 @@ class Assessment:
         return (self.split["reason"], *describe_leaks(self.leaks))
 
 
+def start_baselines(
+    design: Design, settings: StudySettings, budget: Budget, second: SecondProcess
+) -> Baselines:
+    """They need nothing from the trials, so they run beside them, if time and memory allow."""
+    fit = partial(baseline_estimates, seed=settings.seed, n_jobs=settings.n_jobs)
+    tests = list(zip(design.splits, _rows_to_test(design, settings.seed), strict=True))
+
+    def start(process: SecondProcess) -> Iterator[Pending[dict[str, Floats]]]:
+        for (training, _), wanted in tests:
+            yield process.submit(fit, design.dataset.take(training), design.source.inputs[wanted])
+
+    cells = (len(design.dataset) + design.to_test) * count_features(design.dataset, learned=False)
+    process = second if cells <= _MOST_SENT else SecondProcess()
+    is_early = design.baselines and not budget.limit and process is second
+    pending = list(start(process)) if is_early else start(process)
+    return lambda: [each.result() for each in pending]
+
+
 def assess(
-    design: Design, dependence: Dependence, studies: list[StudyResult], final: Refit, budget: Budget
+    design: Design,
+    dependence: Dependence,
+    studies: list[StudyResult],
+    final: Refit,
+    budget: Budget,
+    baselines: Baselines | None = None,
 ) -> Assessment:
     """Test the studies that ran on the design's tunings. `final` is the model that ships."""
     study, card, task = studies[0], studies[0].settings.scorecard, design.source.task
-    tested, models, is_rushed = _predict_test_rows(design, studies, final, budget)
+    baselines = baselines or start_baselines(design, study.settings, budget, SecondProcess())
+    tested, models, is_rushed = _predict_test_rows(design, studies, final, baselines, budget)
     budget = budget.after_testing(len(tested) * task.width, card.chosen)
     if card.chosen.ranks_rows and (constant := models.get(task.constant_rival)):
         # It differs a little from fold to fold, which would pass for a ranking of the rows.
@@ -179,8 +207,15 @@ def shuffled_error(dependence: Dependence, study: StudyResult, budget: Budget) -
     return min((float(c[0].scores["error"].min()) for c in searches if c), default=None)
 
 
+def _rows_to_test(design: Design, seed: int) -> Iterator[Rows]:
+    """For each split, in random order, so that any first part of them is a fair sample."""
+    for _, offered in design.splits:
+        order = np.random.default_rng(seed).permutation(offered)
+        yield order[: math.ceil(len(offered) * design.to_test / design.set_aside)]
+
+
 def _predict_test_rows(
-    design: Design, studies: list[StudyResult], final: Refit, budget: Budget
+    design: Design, studies: list[StudyResult], final: Refit, baselines: Baselines, budget: Budget
 ) -> tuple[Rows, dict[str, Predictions], bool]:
     """The positions that were tested, each model's answers, and whether a refit was rushed."""
     source, score = design.source, studies[0].settings.scorecard.chosen
@@ -189,9 +224,7 @@ def _predict_test_rows(
     tested: list[Rows] = []
     parts: list[Answered] = []
     is_rushed = False
-    for study, (_, offered) in zip(studies, design.splits, strict=True):
-        order = np.random.default_rng(study.settings.seed).permutation(offered)
-        wanted = order[: math.ceil(len(offered) * design.to_test / design.set_aside)]
+    for study, wanted in zip(studies, _rows_to_test(design, studies[0].settings.seed), strict=True):
         share, own = 1 / (len(studies) - len(parts)), budget.keeping(promised)
         refit = partial(study.refit, rows=study.rows, budget=own, share=share * TEST_REFIT)
         winner = final if len(study.rows) == len(final.rows) else refit()
@@ -202,8 +235,8 @@ def _predict_test_rows(
         budget = budget.after_testing(parts[-1][WINNER][0].size, score)
 
     def with_baselines() -> list[Answered]:
-        triples = zip(parts, tested, studies, strict=True)
-        return [part | _by_baselines(source.inputs[rows], study) for part, rows, study in triples]
+        each = zip(parts, baselines(), tested, studies, strict=True)
+        return [part | _decided(found, len(rows), study) for part, found, rows, study in each]
 
     if promised:
         parts = budget.within(1, with_baselines) or parts
@@ -237,13 +270,14 @@ def _by_neighbours(
     return {name: (estimates, refit.task.decide(estimates)) for (name, refit), estimates in joined}
 
 
-def _by_baselines(queries: Inputs, study: StudyResult) -> Answered:
+def _decided(baselines: dict[str, Floats], rows: int, study: StudyResult) -> Answered:
+    """Of so many first rows."""
     settings, train = study.settings, study.dataset.take(study.rows)
-    options = {"seed": settings.seed, "n_jobs": settings.n_jobs}
-    rules = baseline_rules(train, settings.aim(study.best.candidate), **options)
+    aim = settings.aim(study.best.candidate)
+    rules = baseline_rules(train, aim, seed=settings.seed, n_jobs=settings.n_jobs)
     return {
-        name: (estimates, rules.get(name, train.task).decide(estimates))
-        for name, estimates in baseline_estimates(train, queries, **options).items()
+        name: (estimates[:rows], rules.get(name, train.task).decide(estimates[:rows]))
+        for name, estimates in baselines.items()
     }
 
 

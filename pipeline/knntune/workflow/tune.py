@@ -16,9 +16,10 @@ from knntune.evaluation.design import make_design
 from knntune.halting import Stop
 from knntune.report import Source, write_artifacts
 from knntune.tables.files import name_of
+from knntune.threads import count_threads
 from knntune.tracking.packaging import write_model
 from knntune.tracking.recording import Recorder, record_study
-from knntune.tuning.assessment import Assessment, assess
+from knntune.tuning.assessment import Assessment, assess, start_baselines
 from knntune.tuning.budget import Budget
 from knntune.tuning.cluster import connect
 from knntune.tuning.result import Refit, StudyResult
@@ -26,6 +27,7 @@ from knntune.tuning.running import Studies
 from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import Trial
 from knntune.workflow.destination import check_model_folder, describe_replacement, new_model_folder
+from knntune.workflow.head_start import HeadStart
 from knntune.workflow.jobs import Job, Request, new_name, open_job
 
 
@@ -55,17 +57,21 @@ class Outcome:
     refusal: UserError | None  # Of the store's. It stopped the study, as Ctrl-C would.
 
 
-def tune(request: Request, watcher: Watcher, stop: Stop, started: float) -> Outcome:
+def tune(
+    request: Request, watcher: Watcher, stop: Stop, started: float, ahead: HeadStart
+) -> Outcome:
     """A time limit counts from `started`, on the monotonic clock."""
     if request.out:
         check_model_folder(request.out)
-    replaced = describe_replacement(request.out)
+    replaced, second = describe_replacement(request.out), ahead.process
     with ExitStack() as held, ExitStack() as connection:
         cluster = connection.enter_context(connect(request.scheduler))
         watcher.on_stage("Reading the table")
-        job = held.enter_context(open_job(request))
+        job = held.enter_context(open_job(request, ahead.wait_for_search))
         dataset, settings = job.dependence.dataset, job.request.settings
         watcher.on_table(dataset)
+        if count_threads(settings.study.n_jobs) == 1:
+            second.close()
 
         budget = Budget(settings.study.time_limit, stop, started).with_report(len(dataset))
         design = make_design(dataset, job.test, settings.assessment, settings.study.seed)
@@ -75,6 +81,7 @@ def tune(request: Request, watcher: Watcher, stop: Stop, started: float) -> Outc
 
         watcher.on_stage("Opening MLflow's store")
         pending = job.journal_file.with_name("pending")  # What waits to be logged.
+        baselines = start_baselines(design, settings.study, budget, second)
         with _recording(job, budget) as recorder:
             watcher.on_run(recorder.opened.id, settings.study, budget.left)
 
@@ -92,14 +99,14 @@ def tune(request: Request, watcher: Watcher, stop: Stop, started: float) -> Outc
             column_weights = _save(results[0], final, folder, recorder)
 
             watcher.on_stage("Testing the winner")
-            assessment = assess(design, job.dependence, results, final, budget)
+            assessment = assess(design, job.dependence, results, final, budget, baselines)
             recorder.log_result(assessment, stop.requested)
 
             watcher.on_stage("Writing the report")
             source = Source(
                 name_of(job.request.data), name_of(job.request.test), recorder.opened.id
             )
-            report = write_artifacts(pending / "report", assessment, column_weights, source)
+            report = write_artifacts(pending / "report", assessment, column_weights, source, second)
             page = (pending / "report" / "report.html").read_text(encoding="utf-8")
             recorder.log_files([*report, job.journal_file])
         refusal = recorder.opened.refusal
