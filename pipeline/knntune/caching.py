@@ -1,6 +1,5 @@
 """The folder for what is made once on a machine, and can always be made again."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
@@ -9,8 +8,6 @@ from numba.misc.appdirs import AppDirs
 
 
 def cache_folder() -> Path:
-    if given := os.environ.get("NUMBA_CACHE_DIR"):
-        return Path(given, "knntune")
     return Path(AppDirs("knntune", appauthor=False).user_cache_dir)
 
 

@@ -11,11 +11,12 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Generic, Self
+from typing import Any, Self
 
 from knntune.halting import Result, checkpoint
 
@@ -35,11 +36,12 @@ class SecondProcess:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def start(self) -> None:
+    def start(self, *ahead: str) -> None:
+        """It first imports each of these modules, or calls each `module:function`."""
         paths = [str(Path(__file__).parents[1]), *sys.path]
         with suppress(OSError):
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__],
+                [sys.executable, "-P", "-m", __name__, *ahead],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -55,36 +57,23 @@ class SecondProcess:
                 process.kill()
                 self._sender.shutdown()
 
-    def submit(self, function: Callable[..., Result], *arguments: Any) -> "Pending[Result]":
-        sent = None
-        if self._process:
-            sent = self._sender.submit(_ask, self._process, pickle.dumps((function, arguments)))
-        return Pending(self, lambda: function(*arguments), sent)
+    def submit(self, function: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
+        """Returns a call that waits for the result."""
+        here = partial(function, *arguments)
+        if not self._process:
+            return here
+        sent = self._sender.submit(_ask, self._process, pickle.dumps(here))
 
-    def prepare(self, name: str) -> "Pending[None]":
-        """Import a module there, or call a `module:function`. Nothing need be imported here."""
-        return self.submit(_prepare, name) if self._process else Pending(self, lambda: None, None)
+        def result() -> Result:
+            try:
+                while not wait([sent], _POLLING).done:
+                    checkpoint()
+            except BaseException:  # The job has been called off, and must hold up no later one.
+                self.close()
+                raise
+            return here() if sent.exception() else sent.result()
 
-
-class Pending(Generic[Result]):
-    def __init__(
-        self, owner: SecondProcess, here: Callable[[], Result], sent: Future[Any] | None
-    ) -> None:
-        self._owner, self._here, self._sent = owner, here, sent
-
-    @property
-    def is_under_way(self) -> bool:
-        return bool(self._sent and not self._sent.done())
-
-    def result(self) -> Result:
-        """If the wait is called off, the process is closed, so that no later job is held up."""
-        try:
-            while self._sent and not wait([self._sent], _POLLING).done:
-                checkpoint()
-        except BaseException:
-            self._owner.close()
-            raise
-        return self._sent.result() if self._sent and not self._sent.exception() else self._here()
+        return result
 
 
 def _ask(process: Any, job: bytes) -> Any:
@@ -93,17 +82,13 @@ def _ask(process: Any, job: bytes) -> Any:
     return pickle.load(process.stdout)
 
 
-def _prepare(name: str) -> None:
-    if callable(found := resolve_name(name)):
-        found()
-
-
 if __name__ == "__main__":  # It ends at the first error, or when its input does.
     import gc
 
     gc.set_threshold(200_000)
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
+    for call in filter(callable, map(resolve_name, sys.argv[1:])):
+        call()
     while True:
-        function, arguments = pickle.load(sys.stdin.buffer)
-        pickle.dump(function(*arguments), answers)
+        pickle.dump(pickle.load(sys.stdin.buffer)(), answers)
         answers.flush()

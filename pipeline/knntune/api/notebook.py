@@ -60,13 +60,13 @@ def tune(
         _table(table), _table(test), settings, resume, scheduler, Path(out) if out else None
     )
     with (
-        head_start() as ahead,
+        head_start() as second,
         _logging_as_found(),
         without_autologging(),
         progress_bar("Starting", stop=stop) as bar,
         winding_up(stop, lambda: bar.has_winner),
     ):
-        outcome = workflow.tune(request, bar, stop, started, ahead)
+        outcome = workflow.tune(request, bar, stop, started, second)
     if outcome.refusal:
         raise outcome.refusal
     model = load(outcome.out or outcome.model_uri)

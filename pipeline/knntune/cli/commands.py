@@ -100,7 +100,7 @@ def tune(
 ) -> None:
     """Search for the best k-NN model, test it, and log it all to MLflow."""
     started, stop = monotonic(), Stop()  # First, as the imports are part of the time.
-    ahead = context.with_resource(head_start())
+    second = context.with_resource(head_start())
     from knntune.workflow.settings import load_settings
 
     settings = load_settings(
@@ -135,7 +135,7 @@ def tune(
             from knntune.workflow.tune import tune
 
             request = Request(data, test, settings, resume, scheduler, out)
-            outcome = tune(request, bar, stop, started, ahead)
+            outcome = tune(request, bar, stop, started, second)
         program = context.find_root().command_path
         summary.show_outcome(make_console(stderr=as_json), outcome, program)
         if as_json:

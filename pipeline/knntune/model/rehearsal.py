@@ -8,11 +8,11 @@ from knntune.model.candidate import Candidate
 from knntune.model.fitted import embedder, fit_model
 
 
-def rehearse_learners() -> None:
-    """A metric of its own is searched too. The other search is `knntune.neighbors`' to rehearse."""
+def rehearse() -> None:
+    """A metric of its own is searched too. That also counts votes, so it comes first."""
     points = np.random.default_rng(0).random((16, 2))
     embed = embedder(dataset := make_dataset(points, points[:, 0] > 0.5))
-    for name, learner in LEARNERS.items():
-        embed(candidate := Candidate(metric_learning=name)).apply(points)
+    for learner in sorted(LEARNERS.values(), key=lambda each: not each.metric):
+        embed(candidate := Candidate(metric_learning=learner.name)).apply(points)
         if learner.metric:
             fit_model(dataset, candidate, n_jobs=1).estimate(points)

@@ -53,13 +53,9 @@ def kneighbors(
     return found.distances, found.indices
 
 
-def rehearse_scan() -> None:
-    """Search a few rows, which compiles the scan if it is not in the cache."""
-    kneighbors(np.eye(2), np.eye(2), 1, algorithm="brute", n_jobs=1)
-
-
-def rehearse_tree() -> None:
-    kneighbors(np.eye(2), np.eye(2), 1, algorithm="kd_tree", n_jobs=1)
+def rehearse() -> None:
+    """Measure and rank two rows, which compiles that unless it is in the cache."""
+    kneighbors(np.eye(2), np.eye(2), 1, n_jobs=1)
 
 
 def check_search(p: object, algorithm: object) -> None:

@@ -6,6 +6,7 @@ arguments and the machine, and does not say under which name the package was imp
 """
 
 import hashlib
+import os
 import pickle
 import sys
 from functools import cache
@@ -63,7 +64,8 @@ class KernelCache(NullCache):
     def _file(self, arguments: Any, context: Any) -> Path:
         machine = context.codegen().magic_tuple(), numba.__version__, sys.version_info[:2]
         types = _digest(str(arguments).replace(f"{PACKAGE}(", "("))
-        return cache_folder() / f"{self._name}_{_digest(machine)}_{types}.kernel"
+        folder = Path(os.environ.get("NUMBA_CACHE_DIR") or cache_folder())
+        return folder / f"{self._name}_{_digest(machine)}_{types}.kernel"
 
 
 class _Pickler(pickle.Pickler):

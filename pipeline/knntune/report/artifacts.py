@@ -32,7 +32,7 @@ def write_artifacts(
     write_csv(curves_table(study.trials), folder / "curves.csv")
     write_csv(predictions_table(test), folder / "test_predictions.csv")
 
-    for name, content in (plots := drawing.result()).items():
+    for name, content in (plots := drawing()).items():
         (folder / name).write_bytes(content)
     page = render_page(assessment, review, columns, plots, source)
     (folder / "report.html").write_text(page, encoding="utf-8")

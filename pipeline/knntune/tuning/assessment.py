@@ -27,7 +27,7 @@ from knntune.evaluation.splits import Rows, make_folds
 from knntune.learners.features import count_features
 from knntune.scores import Scorecard
 from knntune.scores.score import Score
-from knntune.second_process import Pending, SecondProcess
+from knntune.second_process import SecondProcess
 from knntune.tasks.task import Floats, Predictions, Targets
 from knntune.threads import count_threads
 from knntune.tuning.budget import SHUFFLED_FOLDS, TEST_REFIT, Budget
@@ -117,7 +117,7 @@ def start_baselines(
     fit = partial(baseline_estimates, seed=settings.seed, n_jobs=settings.n_jobs)
     tests = list(zip(design.splits, _rows_to_test(design, settings.seed), strict=True))
 
-    def start(process: SecondProcess) -> Iterator[Pending[dict[str, Floats]]]:
+    def start(process: SecondProcess) -> Iterator[Callable[[], dict[str, Floats]]]:
         for (training, _), wanted in tests:
             yield process.submit(fit, design.dataset.take(training), design.source.inputs[wanted])
 
@@ -125,7 +125,7 @@ def start_baselines(
     process = second if cells <= _MOST_SENT else SecondProcess()
     is_early = design.baselines and not budget.limit and process is second
     pending = list(start(process)) if is_early else start(process)
-    return lambda: [each.result() for each in pending]
+    return lambda: [result() for result in pending]
 
 
 def assess(

@@ -1,6 +1,6 @@
 """The table that a command works on: the user's file, or a sample."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -32,12 +32,9 @@ def _load(path: Table | None, settings: TableSettings, only: Sequence[str]) -> D
     return replace(dataset, notes=(note, *dataset.notes))
 
 
-def examine_data(
-    path: Table | None, settings: Settings, before_search: Callable[[], None] = lambda: None
-) -> Dependence:
+def examine_data(path: Table | None, settings: Settings) -> Dependence:
     """Read the table, and work out which of its rows belong together."""
     table, study = load_data(path, settings), settings.study
-    before_search()
     return find_dependence(table, study.split, count_threads(study.n_jobs))
 
 

@@ -68,18 +68,14 @@ class Job:
 
 
 @contextmanager
-def open_job(request: Request, before_search: Callable[[], None]) -> Iterator[Job]:
-    """`before_search` is called once the table has been read."""
-    with (
-        _resumed(request, request.resume) if request.resume else _new(request, before_search) as job
-    ):
-        before_search()
+def open_job(request: Request) -> Iterator[Job]:
+    with _resumed(request, request.resume) if request.resume else _new(request) as job:
         yield job
 
 
 @contextmanager
-def _new(request: Request, before_search: Callable[[], None]) -> Iterator[Job]:
-    dependence = examine_data(request.data, request.settings, before_search)
+def _new(request: Request) -> Iterator[Job]:
+    dependence = examine_data(request.data, request.settings)
     request = replace(request, settings=request.settings.for_task(dependence.table.task))
     test = _load_test(request, dependence)
     file = _new_folder() / JOURNAL

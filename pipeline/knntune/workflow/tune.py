@@ -15,6 +15,7 @@ from knntune.errors import UserError, exhaustion
 from knntune.evaluation.design import make_design
 from knntune.halting import Stop
 from knntune.report import Source, write_artifacts
+from knntune.second_process import SecondProcess
 from knntune.tables.files import name_of
 from knntune.threads import count_threads
 from knntune.tracking.packaging import write_model
@@ -27,7 +28,6 @@ from knntune.tuning.running import Studies
 from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import Trial
 from knntune.workflow.destination import check_model_folder, describe_replacement, new_model_folder
-from knntune.workflow.head_start import HeadStart
 from knntune.workflow.jobs import Job, Request, new_name, open_job
 
 
@@ -58,16 +58,16 @@ class Outcome:
 
 
 def tune(
-    request: Request, watcher: Watcher, stop: Stop, started: float, ahead: HeadStart
+    request: Request, watcher: Watcher, stop: Stop, started: float, second: SecondProcess
 ) -> Outcome:
     """A time limit counts from `started`, on the monotonic clock."""
     if request.out:
         check_model_folder(request.out)
-    replaced, second = describe_replacement(request.out), ahead.process
+    replaced = describe_replacement(request.out)
     with ExitStack() as held, ExitStack() as connection:
         cluster = connection.enter_context(connect(request.scheduler))
         watcher.on_stage("Reading the table")
-        job = held.enter_context(open_job(request, ahead.wait_for_search))
+        job = held.enter_context(open_job(request))
         dataset, settings = job.dependence.dataset, job.request.settings
         watcher.on_table(dataset)
         if count_threads(settings.study.n_jobs) == 1:
