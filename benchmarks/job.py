@@ -1,9 +1,8 @@
 """Wall time of the whole command on 150 rows, where start-up and logging are all that counts.
 
-    python benchmarks/job.py [peer] [first]
+    python benchmarks/job.py
 
-`peer` sets a study over k and p beside a plain script. `first` sets the first run ever, with
-nothing compiled, beside a later one. Each run is a new process with a new store.
+It sets a study over k and p beside a plain script. Each run is a new process with a new store.
 """
 
 import sys
@@ -32,15 +31,8 @@ def peer(scratch, table):
     print(f"{trials} trials: knntune {ours:.1f} s, plain script {plain:.1f} s, {ours / plain:.2f}x")
 
 
-def first(scratch, table):
-    cache = {"NUMBA_CACHE_DIR": str(scratch / "cache")}
-    cold, warm = (timed(scratch, "knntune", "tune", table, **cache).seconds for _ in range(2))
-    print(f"default study: first {cold:.1f} s, later {warm:.1f} s, {cold / warm:.2f}x")
-
-
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         iris = Path(folder, "iris.csv")
         load_iris(as_frame=True).frame.to_csv(iris, index=False)
-        for name in sys.argv[1:] or ["peer", "first"]:
-            {"peer": peer, "first": first}[name](Path(folder), iris)
+        peer(Path(folder), iris)

@@ -1,18 +1,19 @@
-"""Use the learners' kernels on a few rows, which compiles any that are not in the cache."""
+"""Use a study's kernels on a few rows, which compiles any that are not in the cache."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from knntune.datasets.loading import make_dataset
 from knntune.learners import LEARNERS
 from knntune.model.candidate import Candidate
-from knntune.model.fitted import embedder, fit_model
+from knntune.model.fitted import Member, embedder
 
 
 def rehearse() -> None:
-    """A metric of its own is searched too. That also counts votes, so it comes first."""
+    """All but the scan and the trees, in about the order in which a study needs them."""
     points = np.random.default_rng(0).random((16, 2))
     embed = embedder(dataset := make_dataset(points, points[:, 0] > 0.5))
-    for learner in sorted(LEARNERS.values(), key=lambda each: not each.metric):
-        embed(candidate := Candidate(metric_learning=learner.name)).apply(points)
-        if learner.metric:
-            fit_model(dataset, candidate, n_jobs=1).estimate(points)
+    for candidate in (Candidate(metric_learning=name) for name in ("none", *LEARNERS)):
+        member = Member.of(dataset, candidate, embed(candidate), threads=1)
+        replace(member, voters=replace(member.voters, casual=True)).averages(points, threads=1)
