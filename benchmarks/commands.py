@@ -37,6 +37,7 @@ class Timed:
     seconds: float
     cpu_seconds: float
     output: str
+    peak_bytes: float  # Of the largest of its processes.
 
     @property
     def result(self) -> dict:
@@ -51,4 +52,6 @@ def timed(scratch, *command, **variables) -> Timed:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"{command} failed")
-    return Timed(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, output)
+    return Timed(
+        time.perf_counter() - began, usage.ru_utime + usage.ru_stime, output, 1024 * usage.ru_maxrss
+    )

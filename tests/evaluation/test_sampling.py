@@ -23,7 +23,7 @@ def lopsided(rows):
 def test_a_sample_keeps_the_training_rows_and_the_rare_classes(most, n_folds):
     dataset = lopsided(60_000)
     splits = make_folds(dataset, 5, 0)
-    folds = sample_folds(splits, dataset.targets, most)
+    folds = sample_folds(splits, dataset.targets, Sample(most))
     assert len(folds) == n_folds
     assert most <= sum(len(fold.scored) for fold in folds) <= 1.5 * most
     for fold, (train, valid) in zip(folds, splits[-n_folds:], strict=True):

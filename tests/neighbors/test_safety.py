@@ -46,20 +46,21 @@ def test_search_after_a_fork():
 def test_no_writable_folder_and_a_plain_processor(tmp_path):
     package = tmp_path / "knntune"
     shutil.copytree(Path(knntune.__file__).parent, package, ignore=lambda *_: ["__pycache__"])
-    # A file where each cache folder would go stops even root from writing there.
-    for blocked in (package / "neighbors" / "__pycache__", tmp_path / "home"):
-        blocked.touch()
+    # A file where the cache folder would go stops even root from writing there.
+    (tmp_path / "home").touch()
     np.save(tmp_path / "points.npy", POINTS)
+    np.save(tmp_path / "turn.npy", np.eye(POINTS.shape[1], 200))
     script = """
 import numpy as np, knntune
 points = np.load("points.npy")
 found = [knntune.kneighbors(points, points[:1500], 9, p, algorithm="brute")[1]
          for p in (1, 2, np.inf, 1.5)]
+found.append(knntune.kneighbors(wide := points @ np.load("turn.npy"), wide[:1500], 9)[1])
 np.save("found.npy", found)
 """
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": ""}
     environment |= dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
-    assert not list(tmp_path.rglob("*.nbi"))
-    expected = [search(p) for p in (1, 2, np.inf, 1.5)]
+    assert not list(tmp_path.rglob("*.kernel"))
+    expected = [search(p) for p in (1, 2, np.inf, 1.5, 2)]
     np.testing.assert_array_equal(np.load(tmp_path / "found.npy"), expected)

@@ -1,7 +1,6 @@
 import math
 import re
 from base64 import b64decode
-from dataclasses import replace
 from datetime import date
 from html.parser import HTMLParser
 from types import SimpleNamespace
@@ -194,7 +193,7 @@ def test_the_table_of_curves_holds_every_point(made):
 def test_a_curve_marks_the_winner_the_rule_of_thumb_and_the_folds(made, name):
     study, best = made.assessment.study, made.assessment.study.best
     with plain_style():
-        (axes,) = plot_curve(replace(study, rows=np.arange(400)), name).axes
+        (axes,) = plot_curve(study.complete, name, made.assessment.card.curves[name], 400).axes
     lines = {line.get_label().split()[0]: line.get_xydata() for line in axes.lines}
     assert np.array_equal(lines["Winner's"].T, [best.ks, best.curves[name]])
     assert axes.lines[-2].get_xydata().tolist() == [[best.candidate.k, best.metrics[f"cv_{name}"]]]
@@ -212,7 +211,7 @@ def test_weights_are_shown_with_their_stability(made):
     assert texts[texts.index(NAMES[0]) + 1] == "dropped; kept by 1 of 3 folds"
     with plain_style():
         (axes,) = plot_weights(
-            made.dataset.schema, made.weights, made.assessment.study.fold_weights
+            made.dataset.schema.names, made.weights, made.assessment.study.fold_weights
         ).axes
     assert [bar.get_width() for bar in axes.patches] == list(made.weights[::-1])
     assert [0.5, len(NAMES) - 1] in axes.lines[0].get_xydata().tolist()

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 
 from job import QUICK, customers, run
@@ -43,3 +44,15 @@ def test_all_works_in_the_new_place_and_nothing_is_written_to_the_old(tmp_path):
     works_in(moved)
     run(moved, *tune)
     assert set(tmp_path.iterdir()) == {old, moved} and contents(old) == before
+
+
+def test_a_new_store_knows_nothing_of_the_folder_where_the_first_was_made(tmp_path):
+    script = "from knntune.tracking import store; store.create_sqlite_store()"
+    for name in ("first project", "second"):
+        (folder := tmp_path / name).mkdir()
+        run(folder, sys.executable, "-c", script, XDG_CACHE_HOME=str(tmp_path / "cache"))
+    (kept,) = (tmp_path / "cache").rglob("*.db")
+    assert b"first" not in kept.read_bytes().replace(b"first_", b"")
+    with closing(sqlite3.connect(folder / "mlflow.db")) as database:
+        ((place,),) = database.execute("SELECT artifact_location FROM experiments")
+    assert place.endswith(f"{folder}/mlruns/0")

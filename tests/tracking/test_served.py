@@ -174,6 +174,7 @@ def test_the_folder_holds_no_pickle_no_left_out_column_and_few_requirements(stud
         "numba",
         "numpy",
         "pandas",
+        "threadpoolctl",
     ]
 
 

@@ -35,7 +35,7 @@ def steps_and_slopes(rows, seed=0):
 def test_a_blends_score_is_that_of_its_members_mixed_on_each_fold(task):
     x, y = steps_and_slopes(900)
     dataset = make_dataset(x, y if task is Regression else y > 0.4, task=task)
-    study = run_study(dataset, StudySettings(trials=7, folds=3))
+    study = run_study(dataset, StudySettings(trials=7, folds=3, prune=False))
     assert 1 < len(study.members) <= 3 and sum(s for _, s in study.members) == pytest.approx(1)
     assert study.members[0][0] is study.best
     assert study.blend.metrics["selection_score"] > study.best.value
@@ -86,7 +86,7 @@ def test_each_learner_helps_and_its_model_is_saved_and_fitted_again_alike(task, 
     save_model(model, tmp_path)
     np.testing.assert_array_equal(load_model(tmp_path).estimate(queries), model.estimate(queries))
     np.testing.assert_array_equal(model.estimate(queries[7:8]), model.estimate(queries)[7:8])
-    assert model.explain(np.r_[queries[:1], queries[:1] + 1e3]).far.tolist() == [False, True]
+    assert model.explain(queries).far.mean() < 0.05 and model.explain(queries[:1] + 1e3).far[0]
 
 
 def test_a_blend_is_a_run_of_its_own_and_any_trial_is_exported_alone(

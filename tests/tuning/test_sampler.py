@@ -81,4 +81,6 @@ def test_optunas_plots_and_importances_work(long_study):
     assert {"k", "p", "metric_learning"} <= set(optuna.importance.get_param_importances(study))
     for plot in (plots.plot_slice, plots.plot_parallel_coordinate, plots.plot_contour):
         assert np.size(plot(study, params=["k", "p"]))
-    assert len(plots.plot_optimization_history(study).collections[0].get_offsets()) == 28
+    complete = np.count_nonzero(~long_study.cv_results_["pruned"])
+    assert len(plots.plot_optimization_history(study).collections[0].get_offsets()) == complete
+    assert len(plots.plot_intermediate_values(study).lines) == 28

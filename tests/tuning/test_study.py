@@ -27,13 +27,13 @@ def study(dataset, space, **settings):
 @pytest.fixture
 def searches(monkeypatch):
     """The geometry and the largest k of each search, as they happen."""
-    seen, search = [], Evaluator.curves
+    seen, search = [], Evaluator.score_fold
 
-    def note(self, geometry, ks):
-        seen.append((geometry, ks[-1]))
-        return search(self, geometry, ks)
+    def note(self, fold, geometry, embedding, ks, threads):
+        seen.extend([(geometry, ks[-1])] * (fold == 0))
+        return search(self, fold, geometry, embedding, ks, threads)
 
-    monkeypatch.setattr(Evaluator, "curves", note)
+    monkeypatch.setattr(Evaluator, "score_fold", note)
     return seen
 
 

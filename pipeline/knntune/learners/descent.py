@@ -177,17 +177,16 @@ def _find_gradient(
     """One call, which never holds the GIL, so that folds can be learned side by side."""
     size, dimensions = points.shape
     width, padded = space.points.shape
-    zero = full(np.float32(0), LANES)
     for i in range(width):
-        for d in range(0, padded, LANES):
-            store(space.points, i * padded + d, zero)
-            store(space.sums, i * padded + d, zero)
-        length = np.float32(0)
-        for d in range(dimensions):
-            value = points[i, d] if i < size else np.float32(0)
-            space.points[i, d] = space.transposed[d, i] = value
-            length += value * value
-        space.lengths[i], space.pulls[i] = length - rows.logs[i] if i < size else 1e30, 0
+        space.lengths[i], space.pulls[i] = -rows.logs[i] if i < size else 1e30, 0
+    for first in range(0, padded, LANES):  # A tile at a time, as the transposed are far apart.
+        for i in range(width):
+            store(space.sums, i * padded + first, full(np.float32(0), LANES))
+            for d in range(first, first + LANES):
+                value = points[i, d] if (i < size) & (d < dimensions) else np.float32(0)
+                space.points[i, d] = space.transposed[d, i] = value
+            values = load(space.points, i * padded + first, LANES)
+            space.lengths[i] += total(values * values)
     for start in range(0, size, _STRIP):
         count = min(_STRIP, size - start)
         strip, pairs = space.points[start : start + count], space.pairs[:count]

@@ -24,7 +24,7 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
 VALUE, RANK, BLANK = range(3)
-_CELLS_PER_TASK = 2**16
+_CELLS_PER_TASK, _FEWEST_ROWS = 2**16, 32  # Fewer would each read all of a wide transform.
 _ARRAYS = ("numeric", "fills", "centres", "knots", "margins", "feature_weights", "column_weights")
 
 
@@ -41,15 +41,22 @@ class Transform(ABC):
         """(features, dimensions), if it has one. The reported column weights then allow for it."""
         return None
 
-    def importance(self, points: NDArray[Any], own: NDArray[np.intp]) -> float:
-        """How much the features of one column count, for the report."""
-        return spread_of(points, own, self.linear_part)
+    def importances(self, points: NDArray[Any], owners: Indices) -> Floats:
+        """How much each column counts, for the report. `owners` has the column of each feature."""
+        return spreads_of(points, owners, self.linear_part)
 
 
-def spread_of(points: NDArray[Any], own: NDArray[np.intp], linear: Floats | None = None) -> float:
-    """How much some features of centred points add to the distances, after any linear map."""
-    mix = np.eye(len(own)) if linear is None else linear[own]
-    return float(np.sqrt(abs(np.sum(points[:, own].T @ points[:, own] * (mix @ mix.T)))))
+def spreads_of(points: NDArray[Any], owners: Indices, linear: Floats | None = None) -> Floats:
+    """How much each column of centred points adds to the distances, after any linear map."""
+    if linear is None:
+        return np.sqrt(np.bincount(owners, np.einsum("ij,ij->j", points, points)))
+    sizes, order = np.bincount(owners), owners.argsort(kind="stable")
+    squares, starts = np.zeros(len(sizes)), sizes.cumsum() - sizes
+    for size in np.unique(sizes[sizes > 0]):  # All columns with so many features at once.
+        own = order[starts[sizes == size, None] + np.arange(size)]
+        features, mix = points.T[own], linear[own]
+        squares[sizes == size] = (features @ features.mT * (mix @ mix.mT)).sum(axis=(1, 2))
+    return np.sqrt(np.abs(squares))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +106,7 @@ class Embedding:
 
     @cached_property
     def categorical(self) -> Indices:
-        return np.setdiff1d(np.arange(len(self.column_weights)), self.numeric)
+        return np.delete(np.arange(len(self.column_weights)), self.numeric)
 
     @cached_property
     def owners(self) -> Indices:
@@ -134,7 +141,7 @@ class Embedding:
     def apply(self, inputs: Inputs, threads: int = 1) -> Floats:
         values = read_only(np.ascontiguousarray(values_of(inputs)))
         points = np.empty((len(values), self.dimensions))
-        size = -(-_CELLS_PER_TASK // len(self.owners))
+        size = max(_FEWEST_ROWS, _CELLS_PER_TASK // len(self.owners))
 
         def work(start: int) -> None:
             rows, out = values[start : start + size], points[start : start + size]

@@ -20,7 +20,7 @@ from knntune.halting import checkpoint
 from knntune.learners import LEARNERS
 from knntune.learners.condensing import View, WideColumn
 from knntune.learners.descent import Points
-from knntune.learners.embedding import Embedding, spread_of
+from knntune.learners.embedding import Embedding, spreads_of
 from knntune.learners.features import offer_features
 from knntune.learners.learner import Learner, Training
 from knntune.learners.scaling import Scaler, fit_scaling
@@ -226,8 +226,7 @@ def _count_observations(strata: NDArray[np.integer], units: Rows | None) -> floa
 
 def _spreads(embedding: Embedding, points: Points) -> NDArray[np.float64]:
     """How much each column adds to the distance between rows, relative to the heaviest one."""
-    measure = embedding.transform.importance if embedding.transform else spread_of
-    spreads = np.zeros(len(embedding.column_weights))
-    for column in np.unique(embedding.owners):
-        spreads[column] = measure(points, np.flatnonzero(embedding.owners == column))
+    measure = embedding.transform.importances if embedding.transform else spreads_of
+    spreads = measure(points, embedding.owners)
+    spreads = np.pad(spreads, (0, len(embedding.column_weights) - len(spreads)))
     return spreads / spreads.max() if spreads.any() else embedding.column_weights

@@ -119,6 +119,10 @@ def _principal_axes(points: Points, most: int) -> Points:
     """The widest directions of centred points. Subspace iteration narrows very many first."""
     if points.shape[1] <= 4 * MOST_DIMENSIONS:
         return np.linalg.eigh(points.T @ points).eigenvectors[:, -most:]
+    if len(points) < points.shape[1]:  # The rows span fewer directions, which are quicker to find.
+        axes = points.T @ _principal_axes(points.T, most)
+        lengths = np.linalg.norm(axes, axis=0)
+        return (axes / lengths.clip(1e-30)).compress(lengths > 1e-3 * lengths.max(), axis=1)
     basis = np.random.default_rng(0).standard_normal((points.shape[1], 2 * most), np.float32)
     for _ in range(3):
         basis = np.linalg.qr(points.T @ (points @ basis)).Q

@@ -19,13 +19,13 @@ def fit_scaling(values: Floats, schema: Schema, scaler: Scaler) -> Embedding:
     n_categories = schema.n_categories
     numeric = np.flatnonzero(n_categories == 0)
     # Sorted, so that not even rounding depends on the order of the rows. Blanks come last.
-    columns, medians = np.sort(values.T[numeric], axis=1), np.zeros(len(numeric))
-    for c, known in enumerate(np.count_nonzero(columns == columns, axis=1)):
-        if known:
-            medians[c] = columns[c, (known - 1) // 2] / 2 + columns[c, known // 2] / 2
-        if known < len(values):
-            columns[c, known:] = medians[c]
-            columns[c].sort()
+    columns = np.sort(values.T[numeric], axis=1)
+    known = np.count_nonzero(columns == columns, axis=1)
+    middles = np.take_along_axis(columns, np.c_[(known - 1) // 2, known // 2], axis=1)
+    medians = np.where(known, middles[:, 0] / 2 + middles[:, 1] / 2, 0.0)
+    for c in np.flatnonzero(known < len(values)):
+        columns[c, known[c] :] = medians[c]
+        columns[c].sort()
 
     centres, spreads = np.zeros(len(numeric)), np.ones(len(numeric))
     if scaler in ("minmax", "standard"):
@@ -52,12 +52,16 @@ def fit_scaling(values: Floats, schema: Schema, scaler: Scaler) -> Embedding:
 def _knots(columns: Floats) -> Floats:
     """Quantiles of sorted columns, and their ranks from 0 to 1. Equal values share a rank."""
     rows = columns.shape[1]
-    places = columns[:, np.linspace(0, rows - 1, min(rows, _MOST_KNOTS)).round().astype(int)]
-    ranks = [
-        column.searchsorted(knots, "left") + column.searchsorted(knots, "right")
-        for column, knots in zip(columns, places, strict=True)
-    ]
-    return np.array([places, np.reshape(ranks, places.shape) / (2 * rows)], order="C")
+    at = np.linspace(0, rows - 1, min(rows, _MOST_KNOTS)).round().astype(int)
+
+    def before(ordered: Floats) -> NDArray[np.int32]:
+        """For each value, how many come before the first that equals it."""
+        starts = np.zeros(ordered.shape, np.int32)
+        starts[:, 1:] = (ordered[:, 1:] != ordered[:, :-1]) * np.arange(1, rows, dtype=np.int32)
+        return np.maximum.accumulate(starts, axis=1, out=starts)
+
+    ranks = before(columns)[:, at] + rows - before(columns[:, ::-1])[:, rows - 1 - at]
+    return np.array([columns[:, at], ranks / (2 * rows)], order="C")
 
 
 def _category_points(levels: int) -> Floats:

@@ -56,8 +56,8 @@ class Trees(Transform):
         _descend(*map(read_only, arrays), np.empty((2, _ABREAST), np.uint32), leaves)
         return leaves
 
-    def importance(self, points: Floats, own: NDArray[np.intp]) -> float:
-        return float(self.gains[own].sum())
+    def importances(self, points: Floats, owners: NDArray[np.int64]) -> Floats:
+        return np.asarray(np.bincount(owners, self.gains), np.float64)
 
 
 @record
