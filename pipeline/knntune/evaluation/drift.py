@@ -1,11 +1,12 @@
 """Whether new rows lie far from a model's training rows, and in which columns."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from knntune.errors import some_of
+from knntune.learners.lineage import draw_rows
 from knntune.model.fitted import Model
 from knntune.tables.encoded import Inputs, values_of
 from knntune.tables.schema import Column
@@ -33,11 +34,11 @@ class Drift(NamedTuple):
 
 
 def find_drift(model: Model, values: Inputs) -> Drift:
-    new = _sample(values, min(_ROWS, _CELLS // sum(each.k for each, _ in model.shares)))
+    new = draw_rows(values, min(_ROWS, _CELLS // sum(each.k for each, _ in model.shares)))
     far_share = float(model.explain(new).far.mean())
     if model.origin.values is None:
         return Drift(far_share, {})
-    tables = _sample(model.origin.values, _ROWS).T, _sample(values_of(values), _ROWS).T
+    tables = draw_rows(model.origin.values, _ROWS).T, draw_rows(values_of(values), _ROWS).T
     found = [
         (*moved, column.name)
         for column, weight, *cells in zip(
@@ -46,10 +47,6 @@ def find_drift(model: Model, values: Inputs) -> Drift:
         if weight and (moved := max(_moves(column, *cells), default=None))
     ]
     return Drift(far_share, {name: how for _, how, name in sorted(found, reverse=True)})
-
-
-def _sample(values: Any, rows: int) -> Any:
-    return values[np.random.default_rng(0).permutation(len(values))[:rows]]
 
 
 def _moves(column: Column, old: Floats, new: Floats) -> Iterator[tuple[float, str]]:

@@ -9,7 +9,7 @@ Each step starts from the one before it and is kept, so a study fits it once for
 
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -185,7 +185,7 @@ class Lineage:
         keys = dataset.fingerprints + dataset.target_codes.astype(np.uint64)
         if dataset.weights is not None:
             keys += dataset.weights.view(np.uint64)
-        return np.sort(_draw(self._train[keys[self._train].argsort()], MOST_SCALED))
+        return np.sort(draw_rows(self._train[keys[self._train].argsort()], MOST_SCALED))
 
     @cached_property
     def _learned_rows(self) -> Rows:
@@ -201,11 +201,12 @@ class Lineage:
         if dataset.records is not None:
             pairs = dataset.records[rows] * len(dataset) + dataset.target_codes[rows]
             rows = rows[~pd.Index(pairs).duplicated()]
-        return _draw(rows, self._most_rows)
+        return draw_rows(rows, self._most_rows)
 
 
-def _draw(rows: Rows, most: int) -> Rows:
-    return np.random.default_rng(0).permutation(rows)[:most].copy()
+def draw_rows(rows: Any, most: int) -> Any:
+    """At most so many, in random order. The same rows always give the same ones."""
+    return rows[np.random.default_rng(0).permutation(len(rows))[:most]]
 
 
 def _count_observations(strata: NDArray[np.integer], units: Rows | None) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from knntune.learners.lineage import draw_rows
 from knntune.model.fitted import Explanation, Floats, Model
 from knntune.tables.encoded import Inputs, values_of
 
@@ -40,14 +41,13 @@ class Explainer:
         }
         # Those that back the answer lead, as they may be few where a rule decides.
         backing = (why.targets == task.decide(why.estimates)[:, None]) & (why.votes > 0)
-        loudest = np.argsort(-why.votes - backing * (not task.has_order), 1, "stable")[:, :_HEARD]
+        loudest = np.argsort(-why.votes - backing, 1, "stable")[:, :_HEARD]
         heard = Explanation._make(
             [why.estimates, *(np.take_along_axis(each, loudest, 1) for each in why[1:5]), why.far]
         )
-        near = self._near_columns(
-            values_of(values), np.take_along_axis(places, loudest, 1), heard.votes
-        )
-        reasons = self._sentences(heard, counts, near)
+        places = np.take_along_axis(places, loudest, 1)
+        near = self._near_columns(values_of(values), places, heard.votes)
+        reasons = self._sentences(heard, places[:, :_NAMED_ROWS], counts, near)
         table = task.answer_table(why.estimates, form)
         return table.assign(far=why.far, **columns, near_columns=near, reason=reasons)
 
@@ -78,18 +78,19 @@ class Explainer:
 
     @cached_property
     def _sample(self) -> Floats:
-        known = np.asarray(self.model.origin.values)
-        return known[np.random.default_rng(0).permutation(len(known))[:_SPREAD_ROWS]]
+        return draw_rows(self.model.origin.values, _SPREAD_ROWS)
 
     @cached_property
     def _scales(self) -> Floats:
         spreads = 2 * np.ma.masked_invalid(self._sample).std(axis=0).filled(0)
         return np.where((self.model.schema.n_categories > 0) | (spreads == 0), 1, spreads)
 
-    def _sentences(self, heard: Explanation, counts: list[int], near: list[Any]) -> list[str]:
+    def _sentences(
+        self, heard: Explanation, places: NDArray[np.intp], counts: list[int], near: list[Any]
+    ) -> list[str]:
         model, rows = self.model, heard.rows[:, :_NAMED_ROWS]
         keys, labels = model.origin.keys, model.task.decode(heard.targets[:, :_NAMED_ROWS], "spelt")
-        names = rows if keys is None else keys[model.members[0].rows.searchsorted(rows)]
+        names = rows if keys is None else keys[places]
         kind, sentences = model.origin.key or "row", []
         grounds = model.task.justify(heard.estimates)
         for at, (count, columns) in enumerate(zip(counts, near, strict=True)):

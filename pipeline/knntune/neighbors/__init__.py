@@ -1,9 +1,10 @@
 """Exact nearest neighbours, on NumPy and Numba alone.
 
-A search has two steps. A rough `screen` in int16 or float32 passes every row, or a `tree` passes
-the nearby ones, and a proven bound on its error says which rows may be among the k nearest. Those
-`survivors`, few more than k, get `exact` float64 distances and a `ranking`. The second step alone
-decides the answer, so it is the same whichever screen, tree, batch or thread count was used.
+A search has two steps. A `scan` passes every row by a rough screen in int16 or float32, perhaps of
+its `principal` axes alone, or a `tree` passes the nearby ones. A proven bound on the screen's error
+says which rows may be among the k nearest. In `settling`, those `survivors`, few more than k, get
+`exact` float64 distances and a `ranking`. The second step alone decides the answer, so it is the
+same whichever screen, tree, batch or thread count was used.
 
 `Index` dispatches to the kernels; `PairwiseIndex` serves distances that only the user can compute.
 Input is checked above them, once. `votes` says how much each neighbour counts. Nothing here knows

@@ -3,22 +3,29 @@
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from knntune.errors import UserError, some_of, suggest
-from knntune.neighbors.compiling import kernel, read_only, record, step
-from knntune.neighbors.votes import Ballots, Poll, offset_of, tied_amount, vote_terms, weight_of
+from knntune.neighbors.votes import Ballots, Poll
 from knntune.tables.categories import Categories
 from knntune.tables.cells import quoted, text_of
 from knntune.tables.exclusions import copies_classes
 from knntune.tables.labels import Labels, check_classes, given_labels, labels_like, written_labels
 from knntune.tasks.calibration import Calibration, with_winners
-from knntune.tasks.class_review import review_classes
-from knntune.tasks.decisions import Floor, Rule, best_rule, rule_for_floor, thresholds_to_try
+from knntune.tasks.class_review import describe_flags, describe_rule, describe_ties, review_classes
+from knntune.tasks.class_votes import Codes, count_votes
+from knntune.tasks.decisions import (
+    Floor,
+    Rule,
+    best_rule,
+    rule_for_floor,
+    thresholds_to_try,
+    wilson_bounds,
+)
 from knntune.tasks.task import (
     FEW_INDICATORS,
     Aim,
@@ -35,18 +42,12 @@ from knntune.tasks.task import (
     Task,
 )
 
-Codes = NDArray[np.int32]
-
 # "balanced" undoes the classes' sizes, and "sqrt" goes halfway.
 _BALANCING = {"none": 0, "sqrt": 0.5, "balanced": 1}
 _TRIED_BALANCINGS = np.linspace(0, 1.2, 13)  # By a rule that is tuned among more than two classes.
-_TIED = 1 - 1e-11  # Votes that are equal on paper may differ by rounding.
 # Added to a row's chance of picking its own class, so that a mislabelled row cannot dominate what
 # is learned. Set by benchmarks/accuracy.py.
 CHANCE_FLOOR = 0.05
-# A vote is as good as tied when the runner-up has this share of the winner's votes (60 to 40). Two
-# normal classes tie this often when the best possible error is nearly 30%.
-_NEARLY_TIED, _OFTEN_TIED = 2 / 3, 0.25
 # What fits on a screen or in a sentence.
 _LISTED_CLASSES, _NAMED_CLASSES = 30, 5
 
@@ -239,16 +240,16 @@ class Classification(Task):
     def count(
         self, poll: Poll, ks: NDArray[np.int64], truth: Targets, weights: Floats, whole: bool
     ) -> ClassAnswers:
-        count = _count_votes(poll, ks, truth, whole)
+        count = count_votes(poll, ks, truth, whole)
         shares = count.probabilities(0) if whole else count.votes
         known = truth, weights, self.width, self.positive
         return ClassAnswers(*known, self.smoothings, *count[:3], shares)
 
     def averages(self, poll: Poll, k: int, smoothing: float) -> Floats:
-        return _count_votes(poll, np.array([k]), None, True).probabilities(smoothing)[:, 0]
+        return count_votes(poll, np.array([k]), None, True).probabilities(smoothing)[:, 0]
 
     def winners(self, poll: Poll, k: int) -> Targets:
-        return _count_votes(poll, np.array([k]), None, False).winners[:, 0]
+        return count_votes(poll, np.array([k]), None, False).winners[:, 0]
 
     def residuals(self, averages: Floats, truth: Targets) -> Floats:
         return averages - (truth[:, None] == np.arange(self.width))
@@ -287,22 +288,7 @@ class Classification(Task):
         return self.rule.threshold if self.rule else None
 
     def describe_rule(self) -> Iterator[str]:
-        if not (rule := self.rule):
-            return
-        name = repr(self.class_names[rule.positive])
-        if rule.threshold is not None:
-            yield f"It answers {name} where its probability is at least {rule.threshold:.6g}."
-        elif len(set(rule.class_weights)) > 1:
-            yield "It favours rare classes in its answers, which may then not be the likeliest."
-        if not self.floor:
-            return
-        floor = f"The floor of {100 * self.floor.level:g}% {self.floor.measure}"
-        if rule.reached is None:
-            yield f"{floor} cannot be met: the folds scored no row of {name}."
-        elif rule.reached < self.floor.level:
-            yield f"{floor} cannot be met. The nearest that the folds came is {rule.reached:.1%}."
-        else:
-            yield f"{floor} is met on the folds, with {rule.reached:.1%}."
+        return describe_rule(self.rule, self.floor, self.class_names) if self.rule else iter(())
 
     def justify(self, estimates: Floats) -> list[str]:
         if not self.rule or (threshold := self.rule.threshold) is None:
@@ -367,11 +353,9 @@ class Classification(Task):
         error, spread = loss.mean, loss.mean * (1 - loss.mean)
         # With no spread to measure, assume the worst: that a cluster's rows all agree.
         per_row = max(1 / loss.rows, loss.variance / spread) if spread > 0 else 1 / loss.clusters
-        slack = loss.quantile**2 * per_row
-        centre = (error + slack / 2) / (1 + slack)
-        margin = np.sqrt(slack * max(0, spread) + slack**2 / 4) / (1 + slack)
+        low, high = wilson_bounds(np.array(error), loss.quantile**2 * per_row)
         # Rounding must not push an end past the estimate, or past 0 or 1.
-        return float(np.clip(centre - margin, 0, error)), float(np.clip(centre + margin, error, 1))
+        return float(np.clip(low, 0, error)), float(np.clip(high, error, 1))
 
     def constant(self, targets: Targets, weights: Floats | None) -> Floats:
         sizes = np.bincount(targets, weights, self.width)
@@ -392,28 +376,9 @@ class Classification(Task):
 
     def verdicts(self, test: Predictions) -> Iterator[str]:
         if self.positive is not None and self.positive in test.truth:
-            yield from self._describe_flags(test, self.positive)
-        runner_up, top = np.partition(test.estimates, -2, axis=1)[:, -2:].T
-        if (share := (runner_up >= _NEARLY_TIED * top).mean()) >= _OFTEN_TIED:
-            yield (
-                f"The vote is tied or nearly tied on {share:.0%} of the test rows: in these "
-                "columns, the classes overlap too much for k-NN to separate them."
-            )
-
-    def _describe_flags(self, test: Predictions, positive: int) -> Iterator[str]:
-        name, flagged = repr(self.class_names[positive]), test.predicted == positive
-        parts = [flagged, own := test.truth == positive, flagged & own, test.estimates[:, positive]]
-        claims, rate, hits, mean = np.average(parts, axis=1, weights=test.weights)
-        yield f"{rate:.1%} of the test rows are {name}, and the model expected {mean:.1%}."
-        if not claims:
-            yield f"No test row is predicted as {name}. To find some, give --min-recall."
-            return
-        found = {"precision": hits / claims, "recall": hits / rate}
-        short = self.floor and found[self.floor.measure] < self.floor.level
-        yield (
-            f"{claims:.1%} are predicted as {name}, with a precision of {found['precision']:.1%} "
-            f"and a recall of {found['recall']:.1%}{', which is below the floor' * bool(short)}."
-        )
+            name = self.class_names[self.positive]
+            yield from describe_flags(test, self.positive, name, self.floor)
+        yield from describe_ties(test)
 
     def advice(self) -> Iterator[str]:
         scorings = "average_precision or f1" if self.width == 2 else "balanced_accuracy or f1_macro"
@@ -436,122 +401,3 @@ def _rarer(targets: Targets, classes: int) -> int | None:
 
 def _named(classes: Any) -> str:
     return f"class{'es' * (len(classes) > 1)} {some_of(map(repr, classes), _NAMED_CLASSES)}"
-
-
-@record
-class _Count(NamedTuple):
-    """The outcome for each query (rows) at each k (columns)."""
-
-    winners: Codes
-    true_shares: Floats
-    squares: Floats
-    votes: Floats  # (queries, ks, classes), if asked for.
-
-    def probabilities(self, smoothing: float) -> Floats:
-        """Shares of the vote, in which a tie's winner is raised by one ulp."""
-        shares = self.votes / self.votes.sum(axis=2, keepdims=True)
-        if smoothing:
-            shares = shares * (1 - smoothing) + smoothing / shares.shape[2]
-        most = shares.max(axis=2, keepdims=True)
-        tied = ((shares == most).sum(axis=2) > 1).nonzero()
-        shares[*tied, self.winners[tied]] = np.nextafter(most[*tied, 0], 2)
-        return shares
-
-
-def _count_votes(poll: Poll, ks: NDArray[np.int64], truth: Codes | None, whole: bool) -> _Count:
-    shape, classes = (len(poll.closeness), len(ks)), len(poll.bin_weights)
-    votes = np.zeros((*shape, classes if whole else 0))
-    out = _Count(np.empty(shape, np.int32), np.empty(shape), np.empty(shape), votes)
-    truth = read_only(np.zeros(shape[0], np.int32) if truth is None else truth)
-    _count(poll, ks, truth, out, np.empty((6, classes)), np.empty(classes, np.uint32))
-    return out
-
-
-@kernel
-def _count(
-    poll: Poll,
-    ks: NDArray[np.int64],
-    truth: Codes,
-    out: _Count,
-    workspace: Floats,
-    met: NDArray[np.uint32],
-) -> None:
-    """Only the classes that a query has `met` are visited, so many classes cost little."""
-    # For each class. Of its rows inside the radius: their closeness, offsets and squared offsets.
-    sums, firsts, seconds = workspace[0], workspace[1], workspace[2]
-    # The weight of its rows at the radius, the distance of its nearest row, and its vote.
-    tied, nearest, votes = workspace[3], workspace[4], workspace[5]
-    labels, class_weights, ties = poll.bins, poll.bin_weights, poll.found.ties
-    for q in range(len(poll.closeness)):
-        distances, rows, own = poll.found.distances[q], poll.found.indices[q], poll.closeness[q]
-        for i in range(len(met)):
-            sums[i] = firsts[i] = seconds[i] = tied[i] = votes[i] = 0.0
-            nearest[i] = np.inf
-        n_met = inside = reached = 0  # Classes met; rows within the radius; and those at it too.
-        n_tied = 0.0
-        for column in range(len(ks)):
-            k = ks[column]
-            radius = distances[k - 1]
-            if k > reached:
-                for i in range(inside, reached):
-                    tied[np.uint32(labels[rows[i]])] = 0.0
-                while distances[inside] < radius:
-                    c = np.uint32(labels[rows[inside]])
-                    n_met = _meet(c, distances[inside], nearest, met, n_met)
-                    offset, weight = offset_of(distances, inside), weight_of(poll, rows[inside])
-                    sums[c] += weight * own[inside]
-                    firsts[c] += weight * offset
-                    seconds[c] += weight * offset * offset
-                    inside += 1
-                reached, n_tied = inside, 0.0
-                if radius == distances[-1]:
-                    reached = len(distances)
-                    for i in range(ties.shape[1]):
-                        if ties[q, i, 0]:
-                            n_met = _meet(np.uint32(i), radius, nearest, met, n_met)
-                            tied[i] = tied_amount(ties[q, i], 0)
-                            n_tied += ties[q, i, 0]
-                while reached < len(distances) and distances[reached] == radius:
-                    c = np.uint32(labels[rows[reached]])
-                    n_met = _meet(c, radius, nearest, met, n_met)
-                    tied[c] += weight_of(poll, rows[reached])
-                    n_tied += 1.0
-                    reached += 1
-
-            b, d, seats = vote_terms(distances, own, poll.taper, k, inside)
-            seat, total, most = seats / n_tied, 0.0, 0.0
-            for i in range(n_met):
-                c = met[i]
-                vote = sums[c] + b * firsts[c] + d * seconds[c] + seat * tied[c]
-                vote = votes[c] = (vote if vote > 0 else 0.0) * class_weights[c]
-                total += vote
-                most = vote if vote > most else most
-            if total == 0:  # Only classes of no weight are near: the nearest row decides.
-                for i in range(n_met):
-                    votes[met[i]] = most = 1.0
-                total = n_met
-
-            winner, squares = np.int64(-1), 0.0
-            for i in range(n_met):  # In the order of their nearest rows.
-                c = met[i]
-                if votes[c] >= most * _TIED:
-                    votes[c] = most
-                    if winner < 0 or (nearest[c] == nearest[winner] and c < winner):
-                        winner = np.int64(c)
-                squares += votes[c] * votes[c]
-            out.winners[q, column] = winner
-            out.true_shares[q, column] = votes[truth[q]] / total
-            out.squares[q, column] = squares / (total * total)
-            if out.votes.shape[2]:
-                for i in range(n_met):
-                    out.votes[q, column, met[i]] = votes[met[i]]
-
-
-@step
-def _meet(
-    c: np.uint32, distance: float, nearest: Floats, met: NDArray[np.uint32], n_met: int
-) -> int:
-    if nearest[c] < np.inf:
-        return n_met
-    nearest[c], met[n_met] = distance, c
-    return n_met + 1

@@ -101,7 +101,10 @@ def rule_for_floor(held_out: Predictions, positive: int, floor: Floor) -> Rule:
 
 
 def _at_least(share: Floats, rows: Floats | float) -> Floats:
-    """The lower end of Wilson's interval."""
-    slack = _MARGIN**2 / rows
+    return wilson_bounds(share, _MARGIN**2 / rows)[0]
+
+
+def wilson_bounds(share: Floats, slack: Floats | float) -> tuple[Floats, Floats]:
+    """The ends of Wilson's interval. `slack` is the squared quantile, over the rows."""
     margin = np.sqrt(slack * (share * (1 - share)).clip(0) + slack**2 / 4)
-    return (share + slack / 2 - margin) / (1 + slack)
+    return (share + slack / 2 - margin) / (1 + slack), (share + slack / 2 + margin) / (1 + slack)

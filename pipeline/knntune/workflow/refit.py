@@ -20,6 +20,7 @@ from knntune.tracking.packaging import write_model
 from knntune.tracking.registry import log_model, log_scores
 from knntune.tracking.runs import open_run
 from knntune.tuning.result import fit_members
+from knntune.tuning.study_settings import StudySettings
 from knntune.workflow.data import load_data
 from knntune.workflow.destination import check_model_folder, describe_replacement, new_model_folder
 from knntune.workflow.models import read_model, settings_for
@@ -43,7 +44,9 @@ def refit(
     """Scalers, metrics, the calibration and the decision rule are all learned anew."""
     check_model_folder(out)
     replaced, old = describe_replacement(out), read_model(model_uri)
-    settings = settings_for(old, data, Settings(table=given.table))
+    settings = settings_for(
+        old, data, Settings(table=given.table, study=StudySettings(n_jobs=given.study.n_jobs))
+    )
     table = _read_alike(old, data, settings)
     settings = settings.for_task(table.task)
     dependence = find_dependence(table, settings.study.split, count_threads(settings.study.n_jobs))
