@@ -8,7 +8,9 @@ DATA has the folders `tables`, `numeric` and `text`. A small case trains on 1,20
 """
 
 import argparse
+import json
 import os
+import shlex
 import sys
 import time
 import warnings
@@ -55,19 +57,20 @@ def seconds(work) -> float:
 def commands(scratch: Path, kind: str, known: Path, new: Path):
     """Each feature and interface, with the peer's seconds and ours."""
 
+    script = sys.executable, ROOT / "benchmarks" / "plain_job.py"
+
     def peer(command: str, table: Path) -> float:
-        script = ROOT / "benchmarks" / "plain_job.py"
-        return timed(
-            scratch, sys.executable, script, command, kind, table, scratch / "peer"
-        ).seconds
+        return own(*script, command, kind, table, scratch / "peer")
 
     def own(*command) -> float:
         return timed(scratch, *command).seconds
 
-    tuning, model = peer("tune", known), scratch / "model"
-    yield "Tune", "command", tuning, own("knntune", "tune", known, "--out", model)
-    project = "mlflow", "run", ROOT, "--env-manager", "local", "-P", f"data={known}"
-    yield "Tune", "`mlflow run`", tuning, own(*project)
+    model = scratch / "model"
+    yield "Tune", "command", peer("tune", known), own("knntune", "tune", known, "--out", model)
+    line = shlex.join(map(str, [*script, "tune", kind, known, scratch / "again"]))
+    (scratch / "MLproject").write_text(json.dumps({"entry_points": {"main": {"command": line}}}))
+    run = "mlflow", "run", "--env-manager", "local"
+    yield "Tune", "`mlflow run`", own(*run, scratch), own(*run, ROOT, "-P", f"data={known}")
     predict = "knntune", "predict", model, new, "--out", "answers.csv"
     yield "Predict", "command", peer("predict", new), own(*predict)
     yield "Explain", "command", peer("explain", new), own(*predict, "--explain")

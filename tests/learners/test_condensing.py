@@ -3,6 +3,7 @@ from string import ascii_lowercase
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from scipy.sparse import random_array
 from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
@@ -15,6 +16,7 @@ from knntune.model.candidate import Candidate
 from knntune.model.fitted import fit_model
 from knntune.model.reasons import Explainer
 from knntune.model.saved import load_model, save_model
+from knntune.tables import ngrams
 
 KNOWN, NEW = tickets(500), tickets(1000, seed=1)
 X, Y = KNOWN.drop(columns="team"), KNOWN["team"]
@@ -75,3 +77,10 @@ def test_explanations_name_the_text_before_a_noise_column():
     model = fit_model(make_dataset(noisy, Y), Candidate(k=15, metric_learning="margins"))
     near = Explainer(model).table(model.encode(NEW[:200]), "typed", "typed")["near_columns"]
     assert (near.str[0] == "question").mean() > 0.7
+
+
+@pytest.mark.parametrize("texts", [[""], ["a a  ab\nabcdefg", "", "返金 \0x \0y", "ab"]])
+def test_ngrams_are_counted_as_scikit_learn_counts_them(texts):
+    expected = sparse.hstack([each.transform(texts) for each in ngrams._hashers()], "csr")
+    found = ngrams.count_ngrams(texts)
+    assert found.has_canonical_format and (found != expected).nnz == 0

@@ -68,7 +68,10 @@ def test_a_pruned_trial_cannot_win_by_an_easy_first_fold():
     folds = [(np.setdiff1d(range(600), own), own) for own in np.split(np.arange(600), 3)]
     model = TunedKNNClassifier(12, cv=folds, space=FEW).fit(x, y)
     results, pruned = model.cv_results_, model.cv_results_["pruned"]
-    assert results["selection_score"][pruned].min() > results["selection_score"][~pruned].max()
+    assert results["cv_error"][pruned].max() < results["cv_error"][~pruned].min()
+    assert np.isnan(
+        [results[name][pruned] for name in ("selection_score", "mean_test_score")]
+    ).all()
     assert not pruned[model.best_index_] and model.study_.best_trial.number == model.best_index_
     assert results["rank_test_score"][pruned].min() > results["rank_test_score"][~pruned].max()
 
@@ -99,11 +102,12 @@ def test_a_pruned_trial_is_logged_with_its_curves_and_can_be_exported(
     its_trials = f"tags.`mlflow.parentRunId` = '{result['run_id']}' AND tags.trial LIKE '%'"
     runs = client.search_runs(["0"], its_trials, order_by=["metrics.selection_score DESC"])
     pruned = [run for run in runs if "pruned" in run.data.tags]
-    assert len(runs) == result["trials"] == 12 and f"{len(pruned)} pruned" in done.err
+    assert len(runs) == result["trials"] == 12 and f"{len(pruned)} of the trials" in done.err
     assert 0 < len(pruned) == result["pruned"] and runs[-len(pruned) :] == pruned
     for run in pruned:
         curve = {m.step: m.value for m in client.get_metric_history(run.info.run_id, "curve/error")}
         assert curve[int(run.data.params["k"])] == run.data.metrics["cv_error"]
         assert run.data.metrics["folds"] == 1 and "pruned after 1 fold" in run.info.run_name
         assert "winner" not in run.data.tags and run.info.status == "FINISHED"
-    assert knntune("export", pruned[0].info.run_id, "--out", tmp_path / "model").status == 0
+    done = knntune("export", pruned[0].info.run_id, "--out", tmp_path / "model")
+    assert done.status == 0 and "was pruned" in done.err

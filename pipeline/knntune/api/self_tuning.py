@@ -44,7 +44,7 @@ from knntune.tuning.result import RUSHED
 from knntune.tuning.running import Studies
 from knntune.tuning.space import Space
 from knntune.tuning.study_settings import StudySettings
-from knntune.tuning.trials import Trial
+from knntune.tuning.trials import SELECTION_SCORE, Trial
 from knntune.workflow.destination import check_model_folder, new_model_folder
 from knntune.workflow.models import read_model
 
@@ -354,16 +354,17 @@ def _describe_left_out(schema: Schema) -> Iterator[str]:
 def _tabulate(trials: list[Trial], score: Score) -> dict[str, Any]:
     metrics = {name: np.array([t.metrics[name] for t in trials]) for name in trials[0].metrics}
     pruned = np.array([trial.pruned for trial in trials])
-    values = pd.Series([trial.value for trial in trials]).mask(pruned, -np.inf)
-    ranks = values.rank(method="min", ascending=False)
+    metrics[SELECTION_SCORE][pruned] = np.nan  # Nothing may rank them among the others.
+    ranks = pd.Series(-metrics[SELECTION_SCORE]).rank(method="min", na_option="bottom")
     return {
         "params": [trial.params for trial in trials],
         **{
             f"param_{name}": np.array([t.params[name] for t in trials]) for name in trials[0].params
         },
-        "mean_test_score": score.gain(metrics[f"cv_{score.name}"]),
+        "mean_test_score": np.where(pruned, np.nan, score.gain(metrics[f"cv_{score.name}"])),
         "rank_test_score": ranks.to_numpy(int),
         "pruned": pruned,
+        "folds": np.array([trial.folds for trial in trials]),
         **metrics,
         "ks": [trial.ks for trial in trials],
         **{f"curve_{name}": [t.curves[name] for t in trials] for name in trials[0].curves},

@@ -134,12 +134,15 @@ def _show_scores(console: Console, assessment: Assessment) -> None:
     ]
     print_table(console, headers, rows)
     console.print()
+    if pruned := len(study.trials) - len(study.complete):
+        console.print(
+            f"{pruned} of the trials were behind after their first folds, and were pruned."
+        )
     print_sentences(console, [*assessment.notes, *assessment.verdicts])
 
-    pruned = f"; {count} pruned" if (count := len(study.trials) - len(study.complete)) else ""
     lines = [
         f"\nWinner:   {study.best.candidate.describe()} "
-        f"(trial {study.best.number}, of {len(study.trials)}{pruned})",
+        f"(trial {study.best.number}, of {len(study.trials)})",
         *_describe_blend(study),
     ]
     for name, (score, values, interval) in zip(assessment.card.shown, columns, strict=True):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from knntune.datasets.dataset import Dataset
@@ -46,6 +47,11 @@ def describe_repeats(dataset: Dataset) -> Iterator[str]:
     records = len(dataset) if dataset.records is None else int(dataset.records.max()) + 1
     if copies := len(dataset) - records:
         yield f"Copies of other rows: {copies:,}. No split parts a row from its copy."
+    if dataset.groups is not None:  # Repeats within one group stay together too.
+        records = min(
+            records,
+            len(np.unique(np.c_[dataset.fingerprints.view(np.int64), dataset.groups], axis=0)),
+        )
     if (repeats := records - len(pd.unique(dataset.fingerprints))) > 0:
         yield (
             f"Repeats taken as real observations: {repeats:,}. They may be on both sides of a "

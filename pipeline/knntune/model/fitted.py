@@ -22,13 +22,14 @@ from knntune.tables.cells import naming_rows
 from knntune.tables.encoded import Inputs, values_of
 from knntune.tables.schema import Schema
 from knntune.tasks.task import Targets, Task
-from knntune.threads import count_threads, one_blas_thread, using_cores
+from knntune.threads import count_threads, one_blas_thread, spread, using_cores
 
 Floats = NDArray[np.float64]
 
 # A row is far if its nearest training row is farther than this many times the gap within which
 # this share of the training rows find another, on a sample of this size.
 _FAR_FACTOR, _FAR_QUANTILE, _FAR_SAMPLE = 1.5, 0.99, 2000
+_SUMMED_ROWS = 512  # Of an explanation, whose lists then stay in cache.
 _FEWEST_AVERAGED = 3  # Folds. Fewer have each learned from too few of the rows.
 
 
@@ -87,7 +88,7 @@ class Member:
 
         queries = self.embed(values, threads)
         blocks = self._query(queries, read, threads)
-        why = Explanation._make(map(np.concatenate, zip(*blocks, strict=True)))
+        why = _joined(blocks)
         # A value that was drawn in to the edge of the known range is still far, also for trees.
         drawn_in, far_out = self.embedding.overshoots(values_of(values))
         if len(moved := np.flatnonzero(drawn_in)):
@@ -176,21 +177,31 @@ class Model:
 
     def explain(self, values: Inputs) -> Explanation:
         """For encoded rows. A row is far if any member finds it so."""
-        each = (member.explain(values, count_threads(self.n_jobs)) for member in self.members)
+        threads = count_threads(self.n_jobs)
+        each = (member.explain(values, threads) for member in self.members)
         averages, *lists, far = zip(*each, strict=True)
         why = Explanation._make([self._conclude(averages), *map(np.hstack, lists), np.any(far, 0)])
-        return _summed(why) if len(self.members) > 1 else why
+        if len(self.members) == 1:
+            return why
+        starts = range(0, max(1, len(values)), _SUMMED_ROWS)
+        blocks = (Explanation._make(part[at : at + _SUMMED_ROWS] for part in why) for at in starts)
+        return _joined(spread(_summed, blocks, threads))
 
     def _conclude(self, averages: Sequence[Floats]) -> Floats:
         parts = (member.share * own for member, own in zip(self.members, averages, strict=True))
         return self.task.conclude(reduce(np.add, parts))
 
 
+def _joined(blocks: list[Explanation]) -> Explanation:
+    return Explanation._make(map(np.concatenate, zip(*blocks, strict=True)))
+
+
 def _summed(why: Explanation) -> Explanation:
     """Each row once, with its votes summed, and its distance in the member that gave it most."""
 
     def sort(lists: Iterable[Any], order: Any) -> list[Any]:
-        return [np.take_along_axis(each, order, axis=1) for each in lists]
+        places = order + order.shape[1] * np.arange(len(order))[:, None]
+        return [each.take(places) for each in lists]
 
     rows, targets, distances, votes = sort(why[1:5], np.lexsort((-why.votes, why.rows)))
     is_first = np.diff(rows, axis=1, prepend=-1) > 0

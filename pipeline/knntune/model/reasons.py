@@ -93,15 +93,16 @@ class Explainer:
         names = rows if keys is None else keys[places]
         kind, sentences = model.origin.key or "row", []
         grounds = model.task.justify(heard.estimates)
-        for at, (count, columns) in enumerate(zip(counts, near, strict=True)):
-            voters = zip(names[at, :count], labels[at], heard.votes[at], strict=False)
+        lines = (each.tolist() for each in (names, labels, heard.votes[:, :_NAMED_ROWS], heard.far))
+        for *voters, far, ground, count, columns in zip(*lines, grounds, counts, near, strict=True):
+            named = list(zip(*voters, strict=True))[:count]
             listed = ", ".join(
-                f"{name} ({_spelt(label)}, {vote:.1%})" for name, label, vote in voters
+                [f"{name} ({_spelt(label)}, {vote:.1%})" for name, label, vote in named]
             )
             sentences.append(
-                "Unlike any training row, so trust it less. " * bool(heard.far[at])
-                + f"{grounds[at]}{count:,} neighbour(s) voted, such as {kind} {listed}."
-                + f" They are near in {', '.join(columns)}." * bool(len(columns))
+                "Unlike any training row, so trust it less. " * far
+                + f"{ground}{count:,} neighbour(s) voted, such as {kind} {listed}."
+                + f" They are near in {', '.join(columns.tolist())}." * bool(len(columns))
             )
         return sentences
 

@@ -99,7 +99,7 @@ def effects(study: StudyResult) -> list[Effect]:
     found = [
         Effect(
             setting,
-            along_k(study.best) if setting == "k" else _choices(setting, peaks),
+            along_k(study.best) if setting == "k" else _choices(setting, _spelt(own), peaks),
             _spelt(own),
         )
         for setting, own in study.best.params.items()
@@ -119,19 +119,23 @@ def weight_ranges(columns: pd.DataFrame) -> list[tuple[str, float, float, float,
     return list(zip(used["column"], used["weight"], low, high, steady, strict=True))
 
 
-def _choices(setting: str, peaks: list[tuple[Trial, float]]) -> list[tuple[str, float]]:
+def _choices(
+    setting: str, winners: str, peaks: list[tuple[Trial, float]]
+) -> list[tuple[str, float]]:
     """A setting's scores in the largest family of trials that agree on the other settings.
 
-    Each geometry is tried with its best vote, so votes need not agree to compare geometries.
+    Each geometry is tried with its best vote, so votes need not agree to compare geometries. Nor
+    need p to compare learned metrics, as some have none. The family must hold the winner's choice.
     """
     geometry = [field.name for field in fields(Geometry)]
+    free = (setting, "k", "p") if setting == "metric_learning" else (setting, "k")
     families: dict[tuple[object, ...], dict[str, float]] = defaultdict(dict)
     for trial, peak in peaks:
         params = trial.params
         held = geometry if setting in geometry else params
-        family = tuple(params[name] for name in held if name not in (setting, "k"))
+        family = tuple(params[name] for name in held if name not in free)
         families[family].setdefault(_spelt(params[setting]), peak)
-    return list(max(families.values(), key=len).items())
+    return list(max((each for each in families.values() if winners in each), key=len).items())
 
 
 def _spelt(choice: object) -> str:

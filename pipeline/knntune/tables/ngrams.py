@@ -29,7 +29,18 @@ def count_ngrams(texts: list[str]) -> Any:
 
     if not texts:
         return sparse.csr_array((0, 2 * HASHES), dtype=np.float32)
-    return sparse.csr_array(sparse.hstack([each.transform(texts) for each in _hashers()], "csr"))
+    of_words, of_characters = _hashers()
+    # A run lies within a word, so each distinct word's runs are found only once.
+    words, numbers = [text.split() for text in texts], {"": 0}
+    codes = [numbers.setdefault(word, len(numbers)) for text in words for word in text]
+    uses = np.ones(len(codes), np.float32), codes, np.cumsum([0, *map(len, words)])
+    runs = of_characters.transform(numbers)
+    hashes, places = np.unique(runs.indices, return_inverse=True)  # A product would visit all.
+    runs = sparse.csr_array((runs.data, places, runs.indptr), (len(numbers), len(hashes)))
+    runs = (sparse.csr_array(uses, (len(texts), len(numbers))) @ runs).sorted_indices()
+    parts = runs.data, hashes[runs.indices], runs.indptr.astype(hashes.dtype)
+    halves = [of_words.transform(texts), sparse.csr_array(parts, (len(texts), HASHES))]
+    return sparse.csr_array(sparse.hstack(halves, "csr"))
 
 
 @cache

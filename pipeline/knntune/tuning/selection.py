@@ -17,6 +17,7 @@ from knntune.tuning.study_settings import StudySettings
 from knntune.tuning.trials import SELECTION_SCORE, Point
 
 SMOOTH_WEIGHT = 2.0  # Set by benchmarks/accuracy.py.
+_MISTAKE = 1 + 2 * SMOOTH_WEIGHT  # The most that one row takes from the sum of the values.
 
 
 class Selector:
@@ -43,9 +44,12 @@ class Selector:
         """How far a value is from perfect, and roughly the standard error of that, as a share."""
         perfect = self._score.bounds[self._score.larger_is_better]
         loss = max(0.0, self._weigh(perfect, 0.0) - value)
-        # Rare mistakes come by chance, like any count.
-        events = rows if self._score.unit == "target" else rows * min(1.0, loss)
-        return loss, 1 / math.sqrt(max(events, 1e-9))
+        if self._score.unit == "target":
+            return loss, 1 / math.sqrt(rows)
+        # Rare mistakes come by chance, like any count, and the rows may just have missed one.
+        loss += _MISTAKE / rows
+        events = rows * min(1.0, loss)
+        return loss, 1 / math.sqrt(events)
 
     def best(self, curves: list[Curve], other_than: Candidate | None = None) -> Point:
         """Among equals, the one with the best smooth score."""

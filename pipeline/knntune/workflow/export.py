@@ -112,6 +112,8 @@ def _of_study(study: Any, trial: Any, data: Path | None) -> tuple[str, Any, list
     warnings = []
     if not is_shipped:
         warnings.append("This trial is not the study's model, so its test error is not known.")
+    if trial and store.PRUNED in trial.data.tags:
+        warnings.append("It was pruned, so its settings were chosen on its first folds alone.")
     try:
         if data is None and study.data.tags.get(store.TABLE) == FRAME:
             raise UserError("The study's table was a frame, which is not at hand.")

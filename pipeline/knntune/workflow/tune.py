@@ -89,7 +89,8 @@ def tune(
                 recorder.log_trial(trial)
                 watcher.on_trial(trial)
 
-            watcher.on_stage("Tuning")
+            stored = job.journal.count_trials()
+            watcher.on_stage(f"Tuning, after {stored} stored trial(s)" if stored else "Tuning")
             results = studies.run(budget, cluster, on_trial)
             connection.close()
 
