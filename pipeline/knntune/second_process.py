@@ -14,7 +14,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
 
@@ -38,15 +37,14 @@ class SecondProcess:
 
     def start(self, *ahead: str) -> None:
         """It first imports each of these modules, or calls each `module:function`."""
-        paths = [str(Path(__file__).parents[1]), *sys.path]
+        variables = {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
         with suppress(OSError):
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, *ahead],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                env=os.environ
-                | {"PYTHONPATH": os.pathsep.join(paths), "OPENBLAS_NUM_THREADS": "1"},
+                env=os.environ | variables,
                 start_new_session=True,  # Ctrl-C is for the run to handle.
             )
 

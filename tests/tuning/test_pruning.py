@@ -83,7 +83,12 @@ def test_a_space_with_no_learned_metric_is_never_pruned():
 
 @pytest.mark.parametrize(
     ("options", "folds"),
-    [({}, 3), ({"scoring": "f1"}, 5), ({"space": {"metric_learning": "none"}}, 5)],
+    [
+        ({}, 3),
+        ({"folds": 10}, 6),
+        ({"scoring": "f1"}, 5),
+        ({"space": {"metric_learning": "none"}}, 5),
+    ],
 )
 def test_plenty_of_rows_take_fewer_folds_where_that_saves_learning(monkeypatch, options, folds):
     monkeypatch.setattr(budget, "_PLENTY_ROWS", 300)

@@ -109,7 +109,8 @@ class Index(Searchable):
         self._by_tree = algorithm in ("kd_tree", "ball_tree")
         self._savings: dict[int, float] = {}  # For each k, what a tree saves on one query.
         self._served, self._casual = 0, casual and algorithm == "auto"
-        self._principal: dict[int, PrincipalScanner | None] = {}  # For each k, once it is known.
+        self._principal_scanner: PrincipalScanner | None = None
+        self._may_have_axes = self._p == 2 and costs.columns >= _MANY_COLUMNS
 
     def prepare(self, queries: Floats, k: int, threads: int = 1) -> None:
         """Choose and build the way to search these queries, whole or a block at a time."""
@@ -118,19 +119,19 @@ class Index(Searchable):
             self._casual &= self._served * self._state.costs.measure_all() < _BRIEF
             self._by_tree = self._tree_pays(queries, k)
             self._weigh_axes(queries, k, threads)
-        next(self._searchers(k, threads))
+        next(self._searchers(threads))
 
     def search(self, queries: Floats, k: int, threads: int = 1) -> Neighbors:
         """The k nearest references of each query. There must be k of them."""
         job = self._job(queries, k, threads)
-        searchers = self._searchers(k, threads)
+        searchers = self._searchers(threads)
         while np.count_nonzero(job.answered) < len(queries):
             next(searchers).answer(job)
         if np.count_nonzero(job.out.distances[:, -1] == FARTHEST):
             raise UserError("Distances exceed float64's range. Rescale the columns, or raise p.")
         return job.out
 
-    def _searchers(self, k: int, threads: int) -> Iterator[Searcher]:
+    def _searchers(self, threads: int) -> Iterator[Searcher]:
         """The ways to try, in order, each built when first reached. The last answers any query."""
         state, order = self._state, self._order
         if self._casual:
@@ -141,8 +142,8 @@ class Index(Searchable):
                 balls = self._algorithm == "ball_tree"
                 self._walker = Walker(state, every_row, self._leaf_size, threads, balls=balls)
             yield self._walker
-        if principal := self._principal.get(k):
-            yield principal
+        if self._principal_scanner:
+            yield self._principal_scanner
         if self._p in INTEGER_POWERS:
             if self._integer_scanner is None:
                 self._integer_scanner = Scanner(state, order, threads, integer=True)
@@ -158,12 +159,13 @@ class Index(Searchable):
     def _weigh_axes(self, queries: Floats, k: int, threads: int) -> None:
         """Look for principal axes, once they might have paid on the queries so far."""
         state, costs = self._state, self._state.costs
-        if self._p != 2 or costs.columns < _MANY_COLUMNS or self._by_tree or k in self._principal:
+        if not self._may_have_axes or self._by_tree:
             return
         if self._served * costs.scan(integer=True) > _AXES_RETURN * threads * costs.find_axes():
             some = self._job(queries[:: -(-len(queries) // _AXES_PROBES)], 1, threads).queries
             axes = find_axes(state.references.rows, self._order, state.extent, some, k)
-            self._principal = {k: axes and PrincipalScanner(state, self._order, threads, axes)}
+            self._principal_scanner = axes and PrincipalScanner(state, self._order, threads, axes)
+            self._may_have_axes = False
 
     def _tree_pays(self, queries: Floats, k: int) -> bool:
         """Whether a tree would have paid for itself on all the queries so far."""

@@ -46,8 +46,8 @@ _ESTIMATE_SECONDS, _RANKING_SECONDS = 1.5e-6, 1.1e-5
 # A trial scores this many rows, or as many as this many cycles search if that is more.
 _USUAL_ROWS, _USUAL_CYCLES = 25_000, 5e9
 # Learning a metric costs each fold the same, however few rows it scores. So past this many rows a
-# trial takes so many folds, and scores no more than that or this share of them.
-_PLENTY_ROWS, _PLENTY_FOLDS, _PLENTY_SHARE = 10_000, 3, 0.2
+# trial takes this share of the folds, and scores no more than that or this share of the rows.
+_PLENTY_ROWS, _SHARE_OF_FOLDS, _SHARE_OF_ROWS = 10_000, 0.6, 0.2
 # Under a limit, a trial gets this many cycles for each second of it, so that about sixteen fit on
 # two cores; but it scores no fewer rows than these.
 _CYCLES_PER_SECOND, _FEWEST_ROWS = 6e7, 1000
@@ -164,7 +164,7 @@ def choose_sample(
     """For folds that train on so many `references`, in one of `n_studies` that share the time."""
     seconds, score = (settings.time_limit or math.inf) / n_studies, settings.scorecard.chosen
     query = _query_cycles(dataset, score, scope, references)
-    usual = usual_sample(offered, score, scope.learns)
+    usual = usual_sample(offered, settings, scope.learns)
     scored = min(
         usual.scored if usual.folds else max(usual.scored, _USUAL_CYCLES / query),
         max(_FEWEST_ROWS, seconds * _CYCLES_PER_SECOND / query),
@@ -177,11 +177,13 @@ def choose_sample(
     return Sample(_rounded(scored), learned, usual.folds if scored == usual.scored else None)
 
 
-def usual_sample(offered: int, score: Score, learns: bool) -> Sample:
+def usual_sample(offered: int, settings: StudySettings, learns: bool) -> Sample:
     """Of so many validation rows. A score that may rest on a rare class has no plenty of them."""
+    score = settings.scorecard.chosen
     if not learns or score.needs_rule or score.ranks_rows:
         return Sample(_USUAL_ROWS)
-    return Sample(min(max(_PLENTY_ROWS, _PLENTY_SHARE * offered), _USUAL_ROWS), folds=_PLENTY_FOLDS)
+    scored = min(max(_PLENTY_ROWS, _SHARE_OF_ROWS * offered), _USUAL_ROWS)
+    return Sample(scored, folds=max(3, round(_SHARE_OF_FOLDS * settings.folds)))
 
 
 def _query_cycles(dataset: Dataset, score: Score, scope: Scope, references: int) -> float:

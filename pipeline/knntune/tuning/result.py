@@ -170,7 +170,7 @@ def fit_members(
             "rows, or tune anew."
         )
     learns = any(each.metric_learning != "none" for each, _ in members)
-    sample = usual_sample(sum(len(valid) for _, valid in own), settings.scorecard.chosen, learns)
+    sample = usual_sample(sum(len(valid) for _, valid in own), settings, learns)
     evaluator = Evaluator(dataset, splits, [], dataset.task.default_score, threads, sample)
     on, relearns = (dataset, evaluator.folds), len(splits[-1][0]) < MOST_LEARNED
 
