@@ -21,7 +21,9 @@ from splits import error_of, error_ratio, measure_splits, read_arguments
 LEARNERS = {name: each for name, each in ALL.items() if not each.needs}  # text.py has the rest.
 EVERYTHING = {"none", *LEARNERS}
 DEFAULT = {"none", *(name for name, learner in LEARNERS.items() if learner.by_default)}
-SETTINGS = StudySettings(trials=2 + len(LEARNERS), n_jobs=1, space={"metric_learning": EVERYTHING})
+SETTINGS = StudySettings(
+    trials=2 + len(LEARNERS), prune=False, n_jobs=1, space={"metric_learning": EVERYTHING}
+)
 # The learned metrics that each may use, and the most members.
 VARIANTS = {
     "default": (DEFAULT, 3),

@@ -15,7 +15,7 @@ def measure(split: list, has_classes: bool) -> dict[str, float]:
     x, test_x, y, test_y = split
     kind, errors = TunedKNNClassifier if has_classes else TunedKNNRegressor, {}
     for sampler, trials in STUDIES:
-        model = kind(trials, sampler=sampler, split="random", n_jobs=1).fit(x, y)
+        model = kind(trials, sampler=sampler, split="random", prune=False, n_jobs=1).fit(x, y)
         errors[f"{sampler}, {trials}"] = error_of(model.predict(test_x), test_y, has_classes)
     return errors
 
