@@ -47,7 +47,9 @@ def test_all_works_in_the_new_place_and_nothing_is_written_to_the_old(tmp_path):
 
 
 def test_a_new_store_knows_nothing_of_the_folder_where_the_first_was_made(tmp_path):
-    script = "from knntune.tracking import store; store.create_sqlite_store()"
+    script = (
+        "from knntune.tracking import store; store.create_sqlite_store(); store.existing_store()"
+    )
     for name in ("first project", "second"):
         (folder := tmp_path / name).mkdir()
         run(folder, sys.executable, "-c", script, XDG_CACHE_HOME=str(tmp_path / "cache"))

@@ -33,7 +33,7 @@ def steps_and_slopes(rows, seed=0):
 
 @pytest.mark.parametrize("task", [Classification, Regression])
 def test_a_blends_score_is_that_of_its_members_mixed_on_each_fold(task):
-    x, y = steps_and_slopes(900)
+    x, y = steps_and_slopes(1500)
     dataset = make_dataset(x, y if task is Regression else y > 0.4, task=task)
     study = run_study(dataset, StudySettings(trials=7, folds=3, prune=False))
     assert 1 < len(study.members) <= 3 and sum(s for _, s in study.members) == pytest.approx(1)

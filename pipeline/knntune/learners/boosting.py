@@ -102,4 +102,5 @@ BOOSTING = Learner(
     transform=Margins,
     most_dimensions=16,
     reach=127,
+    memorises=True,
 )

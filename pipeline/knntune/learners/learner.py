@@ -62,6 +62,8 @@ class Learner:
     by_default: bool = True  # Whether the default space has it at all.
     view: View = "held out"  # Of vectors and texts.
     needs: tuple[str, ...] = ()  # If it names kinds of column, it is only for tables with one.
+    # Whether its training rows huddle by their labels, so that new rows would seem far from them.
+    memorises: bool = False
     is_slow: bool = False  # Then a study fits it again for other settings only now and then.
     # Whether its folds' metrics, side by side, make a better model than a refit on all rows.
     averages_folds: bool = True

@@ -110,6 +110,8 @@ class Member:
 
     @cached_property
     def _far(self) -> float:
+        if (learner := LEARNERS.get(self.candidate.metric_learning)) and learner.memorises:
+            return np.inf  # Only a value far out of range then makes a row far.
         references = self.voters.references
         own = np.arange(0, len(references), -(-len(references) // _FAR_SAMPLE))
         gaps = self.voters.index.search_others(references[own], own, 1).distances

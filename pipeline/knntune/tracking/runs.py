@@ -118,6 +118,7 @@ def _started(starting: Future[Run]) -> Run:
 def _start(name: str, tags: dict[str, str], run_id: str | None, active: Run | None) -> Run:
     """Under the caller's `active` run, which stays so: MLflow keeps one for each thread."""
     store.create_sqlite_store()
+    MlflowClient()  # It gives a new store its default experiment, whose place may need mending.
     follow_move()
     # A run that exists keeps its name, which may be the user's.
     exists = run_id or MLFLOW_RUN_ID.get()

@@ -76,7 +76,6 @@ def create_sqlite_store() -> None:
             with FileLock(lock):  # Another study may have made one meanwhile.
                 if not file.exists():
                     draft.rename(file)
-                    MlflowClient()  # It adds the default experiment, with its folder here.
             lock.unlink(missing_ok=True)
 
 

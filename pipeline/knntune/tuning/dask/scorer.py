@@ -36,13 +36,6 @@ class DaskScorer:
             search: self._searches.get(search) or self._start(*search, next(self._priorities))
             for search in ((geometry, tuple(ks)) for geometry, ks in searches)
         }
-        # The other folds of a pruned trial need no fit.
-        wanted = {geometry.step for geometry, _ in searches}
-        self._fits = {
-            step: fits
-            for step, fits in self._fits.items()
-            if step in wanted or all(map(Future.done, fits))
-        }
 
     def score(self, geometry: Geometry, ks: list[int], folds: slice) -> list[FoldScores]:
         # If the range of k has grown, this goes ahead of all that is expected.
