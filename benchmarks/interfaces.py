@@ -3,8 +3,8 @@
     python benchmarks/interfaces.py DATA [KIND ...] [--size small|large]
 
 DATA has the folders `tables`, `numeric` and `text`. A small case trains on 1,200 rows and answers
-100; a large one trains on 10,000 and answers 20,000, drawn from other rows. The peer is
-`plain_job.py`. A figure is its time over knntune's, so above 1 knntune is faster.
+100; a large one trains on 10,000 and answers 20,000, drawn from other rows, or half as many
+texts or vectors. The peer is `plain_job.py`. A figure is its time over knntune's.
 """
 
 import argparse
@@ -110,7 +110,8 @@ def main() -> None:
     for kind in args.kinds:
         table = whole_table(args.data, kind).sample(frac=1, random_state=0, ignore_index=True)
         for size in [args.size] if args.size else SIZES:
-            trained, answered = SIZES[size]
+            halved = size == "large" and kind in ("text", "vectors")
+            trained, answered = (rows // (1 + halved) for rows in SIZES[size])
             parts = table[:trained], table[trained:].sample(answered, replace=True, random_state=0)
             with TemporaryDirectory() as folder:
                 suffix, write = (
