@@ -37,6 +37,7 @@ def answered(monkeypatch):
         counts.append(job.answered.sum())
 
     monkeypatch.setattr(index, "_AXES_RETURN", 0)
+    monkeypatch.setattr(index, "_MANY_COLUMNS", 100)
     monkeypatch.setattr(index.Index, "_tree_pays", lambda *_: False)
     monkeypatch.setattr(searchers.PrincipalScanner, "answer", note)
     return counts

@@ -39,7 +39,7 @@ _FEW_COLUMNS = 8  # With no more, even a small sample shows plainly that a tree 
 _PROBE_COST = 2_000_000  # Cycles that a tree must be able to save before it is probed.
 # Principal axes are tried from so many columns, if plain scans would cost so many times as much as
 # finding them, on so many queries.
-_MANY_COLUMNS, _AXES_RETURN, _AXES_PROBES = 96, 2, 32
+_MANY_COLUMNS, _AXES_RETURN, _AXES_PROBES = 192, 2, 32
 _BRIEF = 10_000_000  # Cycles that a casual index spends on measuring every row, before it screens.
 # The spare columns of `_on_sphere`. They differ, so that two rows of zeros are at distance 1 too.
 _REFERENCE_SPARE, _QUERY_SPARE = -1, -2
