@@ -91,7 +91,8 @@ def test_a_space_with_no_learned_metric_is_never_pruned():
     ],
 )
 def test_plenty_of_rows_take_fewer_folds_where_that_saves_learning(monkeypatch, options, folds):
-    monkeypatch.setattr(budget, "_PLENTY_ROWS", 300)
+    monkeypatch.setattr(budget, "_PLENTY_ROWS", 450)
+    monkeypatch.setattr(budget, "_SCORED_OF_PLENTY", 300)
     study = run_study(crossed(800), StudySettings(trials=1, **options))
     assert len(study.folds) == folds
     assert any("in 3 folds" in note for note in study.notes()) == (folds == 3)

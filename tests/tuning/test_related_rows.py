@@ -157,5 +157,6 @@ def test_the_estimator_tells_what_it_did_unless_it_was_told_what_to_do():
 
 def test_a_sampled_study_says_so_and_keeps_every_fold_that_it_was_given(monkeypatch):
     monkeypatch.setattr(budget, "_USUAL_ROWS", 200)
+    monkeypatch.setattr(budget, "_USUAL_CYCLES", 0)
     _, said = fit(weak(np.random.default_rng(0), 2000), n_trials=1, cv=KFold(8))
     assert "of the 2,000 validation rows, in 8 folds" in said[0]

@@ -46,8 +46,8 @@ _ESTIMATE_SECONDS, _RANKING_SECONDS = 1.5e-6, 1.1e-5
 # A trial scores this many rows, or as many as this many cycles search if that is more.
 _USUAL_ROWS, _USUAL_CYCLES = 25_000, 5e9
 # Learning a metric costs each fold the same, however few rows it scores. So past this many rows a
-# trial takes this share of the folds, and scores no more than that or this share of the rows.
-_PLENTY_ROWS, _SHARE_OF_FOLDS, _SHARE_OF_ROWS = 10_000, 0.6, 0.2
+# trial takes this share of the folds, and scores so many rows, or this share of them if more.
+_PLENTY_ROWS, _SHARE_OF_FOLDS, _SCORED_OF_PLENTY, _SHARE_OF_ROWS = 15_000, 0.6, 10_000, 0.2
 # Under a limit, a trial gets this many cycles for each second of it, so that about sixteen fit on
 # two cores; but it scores no fewer rows than these.
 _CYCLES_PER_SECOND, _FEWEST_ROWS = 6e7, 1000
@@ -180,9 +180,9 @@ def choose_sample(
 def usual_sample(offered: int, settings: StudySettings, learns: bool) -> Sample:
     """Of so many validation rows. A score that may rest on a rare class has no plenty of them."""
     score = settings.scorecard.chosen
-    if not learns or score.needs_rule or score.ranks_rows:
+    if offered < _PLENTY_ROWS or not learns or score.needs_rule or score.ranks_rows:
         return Sample(_USUAL_ROWS)
-    scored = min(max(_PLENTY_ROWS, _SHARE_OF_ROWS * offered), _USUAL_ROWS)
+    scored = min(max(_SCORED_OF_PLENTY, _SHARE_OF_ROWS * offered), _USUAL_ROWS)
     return Sample(scored, folds=max(3, round(_SHARE_OF_FOLDS * settings.folds)))
 
 
